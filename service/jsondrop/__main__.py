@@ -1,0 +1,3 @@
+from jsondrop.cli.main import main
+
+main()

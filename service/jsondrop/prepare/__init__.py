@@ -1,0 +1,1 @@
+"""Reading, shaping and the spool, up to a verdict: the one engine under `run` and `convert`."""

@@ -1,0 +1,152 @@
+"""One pass over one file: stored bytes in, messages and rejects out, and a tally of both."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import IO
+
+import msgspec
+
+from jsondrop.config.units import MiB
+from jsondrop.errors import BadFile
+from jsondrop.prepare.receipt import FILE_ID_LENGTH, Notice, Problem
+from jsondrop.prepare.recipe import CompiledFeed
+from jsondrop.prepare.verdict import Tally
+from jsondrop.reading.reader import Item, RecordReader
+from jsondrop.reading.records import BadRecord, Filtered, Run, Tick
+from jsondrop.shaping.messages import Messages
+from jsondrop.shaping.shaper import Shaper
+
+SOURCE_HEADER = "jsondrop.source"
+ID_HEADER = "jsondrop.id"
+EXPANSION_FREE_BYTES = 256 * MiB
+
+
+@dataclass(frozen=True)
+class Source:
+    uri: str
+    """As the `jsondrop.source` header gives it."""
+    path: str
+    """The key below the inbox."""
+    size: int | None
+    """Stored bytes, if they are known beforehand."""
+
+
+class Reject(msgspec.Struct, array_like=True):
+    line: bytes
+    """One line of the rejects file, with its line feed."""
+
+
+Output = Messages | Reject | Tick
+
+
+class Engine:
+    """Exhaust each iterator before the next call. Little time passes between two outputs."""
+
+    def __init__(self, feed: CompiledFeed, source: Source, stash: Callable[[], IO[bytes]]) -> None:
+        """`stash` opens a scratch file, for records that precede their `context`."""
+        header_bytes = len(f"{SOURCE_HEADER}{source.uri}{ID_HEADER}:".encode()) + FILE_ID_LENGTH
+        self._settings = feed.settings
+        self._source = source
+        self._reader = RecordReader(feed.reading, source.path, stash)
+        self._shaper = Shaper(feed.shaping, feed.recipe.max_message_bytes, header_bytes)
+        self._hashes = {"sha256": hashlib.sha256()}
+        if feed.settings.control_file:
+            self._hashes["md5"] = hashlib.md5(usedforsecurity=False)
+        self._bytes_written = 0
+        self.bytes_stored = 0
+        self.tally = Tally()
+
+    @property
+    def digests(self) -> dict[str, str]:
+        """Of the stored bytes so far, in hex, by algorithm."""
+        return {name: state.hexdigest() for name, state in self._hashes.items()}
+
+    @property
+    def doomed(self) -> bool:
+        """No message of this file will be published, so none needs keeping."""
+        return bool(self.tally.fatal or (self.tally.bad_by_code and not self._settings.partial_load))
+
+    def feed(self, chunk: bytes) -> Iterator[Output]:
+        """After a fatal problem, chunks are only hashed."""
+        self.bytes_stored += len(chunk)
+        for state in self._hashes.values():
+            state.update(chunk)
+        if not self.tally.fatal:
+            yield from self._outputs(self._reader.feed(chunk))
+
+    def finish(self) -> Iterator[Output]:
+        if not self.tally.fatal:
+            yield from self._outputs(self._reader.finish())
+        if self.tally.fatal:
+            return
+        self.tally.read_to_end = self._reader.read_to_end
+        self.tally.warnings = self._warnings()
+        try:
+            self._shaper.finish()
+        except BadFile as error:
+            self.tally.fatal = _problem_of(error)
+
+    def _outputs(self, items: Iterator[Item]) -> Iterator[Output]:
+        try:
+            for item in items:
+                for result in self._shaper.shape(item) if isinstance(item, Run) else (item,):
+                    output = self._count(result)
+                    self._check_limits(output.pending_bytes if isinstance(output, Tick) else 0)
+                    yield output
+        except BadFile as error:
+            self.tally.fatal = _problem_of(error)
+            self.tally.read_to_end = False
+
+    def _count(self, result: Messages | BadRecord | Filtered | Tick) -> Output:
+        match result:
+            case Messages():
+                self.tally.good += result.records
+                self.tally.messages += result.count
+                self._bytes_written += len(result.lines)
+                return result
+            case BadRecord():
+                place = {"record": result.record, "line": result.line, "column": result.column}
+                problem = Problem(code=result.code, message=_encodable(result.message), **place)
+                self.tally.add_bad(problem)
+                line = msgspec.json.encode(
+                    msgspec.structs.asdict(problem) | {"text": _encodable(result.text)}
+                )
+                self._bytes_written += len(line)
+                return Reject(line + b"\n")
+            case Filtered():
+                self.tally.filtered += result.count
+                return Tick()
+            case Tick():
+                return result
+
+    def _check_limits(self, pending_bytes: int) -> None:
+        limits, read = self._settings.limits, self._reader.bytes_read
+        if read > limits.max_file_bytes:
+            limit = f"{limits.max_file_bytes:,} bytes (limits.max_file_bytes)"
+            raise BadFile("too_large", f"the file holds more than {limit}")
+        expanded = max(read, self._bytes_written + pending_bytes)
+        if expanded > max(
+            EXPANSION_FREE_BYTES, limits.max_expansion * (self._source.size or self.bytes_stored)
+        ):
+            limit = f"{limits.max_expansion:,} times its stored size (limits.max_expansion)"
+            raise BadFile("too_large", f"the file expands to more than {limit}")
+
+    def _warnings(self) -> list[Notice]:
+        if not self.tally.read:
+            return [Notice("empty", "the file is empty: it holds no records")]
+        if self._reader.wrapped_root and not self._settings.explode:
+            root = _encodable(self._reader.wrapped_root)
+            return [
+                Notice("wrapper", f"the only record wraps an array of objects; did you mean root: {root}?")
+            ]
+        return []
+
+
+def _problem_of(error: BadFile) -> Problem:
+    return Problem(code=error.code, message=_encodable(error.message))
+
+
+def _encodable(text: str) -> str:
+    """A file may hold half a surrogate pair, which UTF-8 cannot."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()

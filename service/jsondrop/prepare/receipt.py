@@ -1,0 +1,63 @@
+"""The receipt: what became of a file. Users store these, so the format only ever gains members."""
+
+import hashlib
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+Outcome = Literal["processed", "partial", "rejected"]
+
+OUTCOMES: tuple[Outcome, ...] = ("processed", "partial", "rejected")
+RECEIPT_VERSION = 1
+FILE_ID_LENGTH = 20
+
+
+class Problem(Struct, kw_only=True):
+    """An error of one record or, with `record` null, of the whole file."""
+
+    code: str
+    record: int | None = None
+    line: int | None = None
+    column: int | None = None
+    message: str
+
+
+class Notice(Struct):
+    code: str
+    message: str
+
+
+class Receipt(Struct, kw_only=True):
+    version: int = RECEIPT_VERSION
+    file_id: str
+    feed: str
+    outcome: Outcome
+    source: str
+    destination: str | None = None
+    records_read: int = 0
+    records_bad: int = 0
+    records_filtered: int = 0
+    messages_published: int = 0
+    read_to_end: bool = True
+    errors: list[Problem] = []
+    warnings: list[Notice] = []
+    topic: str
+    end_offsets: dict[int, int] = {}
+    repeat_of: str | None = None
+    replaces: str | None = None
+    replay_of: str | None = None
+    bytes: int
+    uploaded_at: datetime
+    finished_at: datetime
+
+
+def as_report(receipt: Receipt) -> bytes:
+    """The receipt as people read it in a file."""
+    return msgspec.json.format(msgspec.json.encode(receipt)) + b"\n"
+
+
+def derive_file_id(*facts: object) -> str:
+    """The same facts give the same id, so that a second attempt repeats the first one's message ids."""
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:FILE_ID_LENGTH]

@@ -1,0 +1,61 @@
+"""Everything that decides which messages a file gives."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from jsondrop.config.feed import Feed
+from jsondrop.config.settings import FeedsConfig
+from jsondrop.errors import ConfigError
+from jsondrop.reading.reader import ReadingPlan
+from jsondrop.shaping.shaper import ShapingPlan
+
+
+class Recipe(Struct, frozen=True):
+    """A feed's resolved settings. The ledger keeps one for each unfinished file, to outrank a new config."""
+
+    feed_name: str
+    topic: str
+    settings: dict[str, Any]
+    schema_text: str | None
+    max_message_bytes: int
+
+
+@dataclass(frozen=True)
+class CompiledFeed:
+    recipe: Recipe
+    settings: Feed
+    reading: ReadingPlan
+    shaping: ShapingPlan
+
+    @property
+    def name(self) -> str:
+        return self.recipe.feed_name
+
+    @classmethod
+    def of(cls, recipe: Recipe) -> "CompiledFeed":
+        """Raises ConfigError for a mistake that only compiling shows, such as a bad path."""
+        settings = Feed.model_validate(recipe.settings)
+        try:
+            return cls(recipe, settings, ReadingPlan(settings), ShapingPlan(settings, recipe.schema_text))
+        except ConfigError as error:
+            raise ConfigError(f"feeds.{recipe.feed_name}.{error}") from None
+
+
+def compile_feed(config: FeedsConfig, name: str) -> CompiledFeed:
+    """Raises ConfigError."""
+    feed = config.feeds[name]
+    try:
+        schema_text = Path(feed.schema_file).read_text("utf-8-sig") if feed.schema_file else None
+    except (OSError, UnicodeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
+        raise ConfigError(f"feeds.{name}.schema: cannot read {feed.schema_file}: {cause}") from None
+    settings = feed.model_dump(mode="json")
+    recipe = Recipe(name, config.topic_of(name), settings, schema_text, feed.limits.max_message_bytes)
+    return CompiledFeed.of(recipe)
+
+
+def compile_feeds(config: FeedsConfig) -> dict[str, CompiledFeed]:
+    return {name: compile_feed(config, name) for name in config.feeds}

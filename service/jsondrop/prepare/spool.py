@@ -1,0 +1,79 @@
+"""Holds a file's output until its verdict: in memory while that is cheap, then on disk."""
+
+import io
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from jsondrop.config.units import MiB
+
+MEMORY_FOR_ONE = 4 * MiB
+MEMORY_FOR_ALL = 16 * MiB
+_LENGTH_BYTES = 8
+
+
+@dataclass
+class SpoolBudget:
+    """What all the spools of one worker may still take."""
+
+    dir: Path | None
+    disk_left: int
+    memory_left: int = MEMORY_FOR_ALL
+
+    def scratch_file(self) -> IO[bytes]:
+        """It has no name, so a crash leaves nothing behind."""
+        return tempfile.TemporaryFile(dir=self.dir)
+
+
+class Spool:
+    """A list of frames. Only a cache: past the budget, or on a full disk, it drops them all."""
+
+    def __init__(self, budget: SpoolBudget) -> None:
+        self._budget = budget
+        self._file: IO[bytes] = io.BytesIO()
+        self._in_memory = self._on_disk = 0
+        self.dropped = False
+
+    def add(self, frame: bytes) -> None:
+        if self.dropped:
+            return None
+        size = _LENGTH_BYTES + len(frame)
+        try:
+            if not self._on_disk and size <= min(self._budget.memory_left, MEMORY_FOR_ONE - self._in_memory):
+                self._hold(self._in_memory + size, 0)
+            elif self._in_memory + size <= self._budget.disk_left:
+                self._move_to_disk()
+                self._hold(0, self._on_disk + self._in_memory + size)
+            else:
+                return self.drop()
+            self._file.write(len(frame).to_bytes(_LENGTH_BYTES))
+            self._file.write(frame)
+            self._file.flush()
+        except OSError:
+            self.drop()
+
+    def __iter__(self) -> Iterator[bytes]:
+        assert not self.dropped
+        self._file.seek(0)
+        while length := self._file.read(_LENGTH_BYTES):
+            yield self._file.read(int.from_bytes(length))
+
+    def drop(self) -> None:
+        self.dropped = True
+        self._hold(0, 0)
+        # Closing flushes, which fails again on a full disk.
+        with suppress(OSError):
+            self._file.close()
+
+    def _move_to_disk(self) -> None:
+        if isinstance(self._file, io.BytesIO):
+            held, self._file = self._file.getvalue(), self._budget.scratch_file()
+            self._file.write(held)
+
+    def _hold(self, in_memory: int, on_disk: int) -> None:
+        self._budget.memory_left -= in_memory - self._in_memory
+        self._budget.disk_left -= on_disk - self._on_disk
+        self._in_memory, self._on_disk = in_memory, on_disk

@@ -1,0 +1,58 @@
+"""What the reader yields, in file order."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from msgspec import Raw
+
+
+class Origin(NamedTuple):
+    """Where a record starts in the decoded text, counted from 1, and how it was written there."""
+
+    line: int
+    column: int
+    text: str
+
+
+@dataclass(slots=True)
+class Run:
+    """Well-formed records that follow one another: about 1 MiB of them, or one larger one.
+
+    Each is valid UTF-8 JSON within the feed's limits, as written less the white space between tokens.
+    It may be any JSON value, and may hold a lone surrogate escape or a repeated name.
+    """
+
+    first: int
+    """The number of `records[0]` in its file, counted from 1. Bad and filtered records have numbers too."""
+    records: Sequence[bytes | Raw]
+    origin_of: Callable[[int], Origin]
+    """Takes an index into `records`. Asking for all of a run's, in order, takes linear time."""
+    context: Mapping[str, bytes]
+    """Compact JSON text for each of the feed's `context` names, in the feed's order."""
+
+
+@dataclass(slots=True)
+class BadRecord:
+    code: str
+    message: str
+    record: int
+    line: int
+    column: int
+    text: str
+    """The record as it was written."""
+
+
+@dataclass(slots=True)
+class Filtered:
+    """Records that are left out on purpose."""
+
+    count: int
+
+
+@dataclass(slots=True)
+class Tick:
+    """Nothing to show yet. Lets the caller check its limits and give others a turn."""
+
+    pending_bytes: int = 0
+    """The size of the messages that the record in hand has given so far."""

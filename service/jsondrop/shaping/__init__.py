@@ -1,0 +1,1 @@
+"""Records to messages. No I/O, no asyncio, no clock."""
