@@ -1,0 +1,1 @@
+"""Real servers on loopback, and a first run of the service on them."""

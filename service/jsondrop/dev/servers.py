@@ -1,0 +1,105 @@
+"""Kafka, S3 and SQS together, and the file that says where they are."""
+
+import fcntl
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from jsondrop.dev.broker import Broker
+from jsondrop.dev.process import LOOPBACK, Child, free_port, listens
+from jsondrop.errors import ConfigError, Unavailable
+
+
+@dataclass(frozen=True)
+class Addresses:
+    """The content of `servers.json`."""
+
+    bootstrap_servers: str
+    endpoint_url: str
+    region: str = "us-east-1"
+    access_key: str = "jsondrop"
+    secret_key: str = "jsondrop"
+
+    @property
+    def aws_variables(self) -> dict[str, str]:
+        return {
+            "AWS_ACCESS_KEY_ID": self.access_key,
+            "AWS_SECRET_ACCESS_KEY": self.secret_key,
+            "AWS_DEFAULT_REGION": self.region,
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+
+    def environment(self) -> dict[str, str]:
+        """This process's variables, less any that could point a child at the user's real servers."""
+        kept = {k: v for k, v in os.environ.items() if not k.upper().startswith(("AWS_", "JSONDROP_"))}
+        no_profiles = {"AWS_CONFIG_FILE": os.devnull, "AWS_SHARED_CREDENTIALS_FILE": os.devnull}
+        return kept | self.aws_variables | no_profiles | {"no_proxy": LOOPBACK}
+
+
+class Moto:
+    """moto's server: S3, SQS and the notifications between them. It keeps nothing over a restart."""
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self._port = free_port()
+        self.endpoint_url = f"http://{LOOPBACK}:{self._port}"
+        command = (sys.executable, "-m", "moto.server", "-H", LOOPBACK, "-p", str(self._port))
+        env = Addresses("", self.endpoint_url).environment() | {"TMPDIR": str(folder.absolute())}
+        self.child = Child("moto", command, folder / "moto.log", env, cwd=folder)
+
+    def wait_until_ready(self) -> None:
+        self.child.wait_until(lambda: listens(self._port))
+
+    def __enter__(self) -> "Moto":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.child.kill()
+
+
+@dataclass(frozen=True)
+class Servers:
+    addresses: Addresses
+    broker: Broker
+    moto: Moto
+
+    def check(self) -> None:
+        """Raises Unavailable if one has ended."""
+        for dependency, child in (("kafka", self.broker.child), ("s3", self.moto.child)):
+            if not child.running:
+                message = f"{child.name} has stopped. Its log ends:\n{child.last_words()}"
+                raise Unavailable(dependency, message)  # type: ignore[arg-type]
+
+
+@contextmanager
+def local_servers(folder: Path) -> Iterator[Servers]:
+    """`folder/servers.json` exists while they serve."""
+    listing = folder / "servers.json"
+    with _claimed(folder):
+        listing.unlink(missing_ok=True)
+        with Moto(folder / "moto") as moto, Broker(folder / "kafka") as broker:
+            moto.wait_until_ready()
+            addresses = Addresses(broker.address(), moto.endpoint_url)
+            # Renamed into place, since others poll for it.
+            draft = listing.with_suffix(".tmp")
+            draft.write_text(json.dumps(asdict(addresses), indent=2) + "\n")
+            draft.rename(listing)
+            try:
+                yield Servers(addresses, broker, moto)
+            finally:
+                listing.unlink(missing_ok=True)
+
+
+@contextmanager
+def _claimed(folder: Path) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise ConfigError(f"another `jsondrop dev` is using {folder}") from None
+        yield
