@@ -41,7 +41,9 @@ def _fetch(scratch: Path) -> Path:
     jars = scratch / "jars"
     jars.mkdir()
     try:
-        wanted = [maven.create_dependency(replace(Coordinate.parse(name), scope="compile")) for name in ARTIFACTS]
+        wanted = [
+            maven.create_dependency(replace(Coordinate.parse(name), scope="compile")) for name in ARTIFACTS
+        ]
         asked, needed = maven.resolver.resolve(wanted)
         for dependency in (*asked, *needed):
             if dependency.scope in ("compile", "runtime"):

@@ -1,0 +1,97 @@
+"""Fixtures for tests on real servers. A server that cannot start fails its tests."""
+
+import json
+import os
+from contextlib import ExitStack
+from dataclasses import asdict, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pytest
+
+# Imports are inside the fixtures: the clients are slow to load, and most tests need none.
+
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
+
+def pytest_configure(config):
+    """Under xdist, the workers share the servers that the controller starts."""
+    if not config.getoption("numprocesses", None) or hasattr(config, "workerinput"):
+        return
+    from tests.support.servers import kafka_and_moto
+
+    stack = ExitStack()
+    config.add_cleanup(stack.close)
+    listing = Path(stack.enter_context(TemporaryDirectory()), "servers.json")
+    listing.write_text(json.dumps(asdict(stack.enter_context(kafka_and_moto()))))
+    os.environ["TEST_SERVERS"] = str(listing)
+
+
+def pytest_collection_modifyitems(config, items):
+    """Some tools are built only for x86-64 Linux. There, a missing one fails."""
+    if (os.uname().sysname, os.uname().machine) != ("Linux", "x86_64"):
+        unfit = [
+            item for item in items if item.get_closest_marker("x86_64") or "seaweedfs" in item.fixturenames
+        ]
+        config.hook.pytest_deselected(items=unfit)
+        items[:] = [item for item in items if item not in unfit]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.failed:
+        for value in getattr(item, "funcargs", {}).values():
+            if type(value).__name__ == "Rig":
+                report.sections.append(("the service's log", value.logs()))
+    return report
+
+
+@pytest.fixture(scope="session")
+def servers():
+    """The Addresses of one Kafka and one moto, shared by all tests."""
+    from tests.support.servers import kafka_and_moto
+
+    with kafka_and_moto() as addresses:
+        yield addresses
+
+
+@pytest.fixture(scope="session")
+def seaweedfs(servers):
+    """The same Addresses, with SeaweedFS as the store."""
+    from tests.support.servers import seaweedfs
+
+    with seaweedfs() as endpoint_url:
+        yield replace(servers, endpoint_url=endpoint_url)
+
+
+@pytest.fixture(params=["moto", pytest.param("seaweedfs", marks=pytest.mark.x86_64)])
+def store(request):
+    """Runs the test on each store, and gives its Addresses. `rig` follows it."""
+    return request.getfixturevalue("servers" if request.param == "moto" else "seaweedfs")
+
+
+@pytest.fixture
+def rig(request, tmp_path):
+    """On moto, unless the test also asks for `store` or `seaweedfs`."""
+    from tests.support.rig import Rig
+
+    source = next((name for name in ("store", "seaweedfs") if name in request.fixturenames), "servers")
+    addresses = request.getfixturevalue(source)
+    with Rig(addresses, tmp_path) as rig:
+        yield rig
+
+
+@pytest.fixture
+def proxy(rig):
+    """A FaultProxy between the rig's service and its store."""
+    return rig.use_proxy()
+
+
+@pytest.fixture
+def aws_environment(servers, monkeypatch):
+    """Static credentials and no profile, for a test that opens the service's AWS clients itself."""
+    for name in [name for name in os.environ if name.startswith(("AWS_", "JSONDROP_"))]:
+        monkeypatch.delenv(name)
+    for name, value in servers.environment().items():
+        monkeypatch.setenv(name, value)
