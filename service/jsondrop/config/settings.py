@@ -142,7 +142,7 @@ class LedgerSettings(Section):
     """The memory of finished files."""
 
     max_entries: int = Field(
-        120_000, ge=1, description="Over all partitions. Past it the oldest are forgotten early."
+        100_000, ge=1, description="Over all partitions. Past it the oldest are forgotten early."
     )
 
 

@@ -1,0 +1,47 @@
+"""The sources that are polled. Each acknowledges only what the intake has made durable."""
+
+import asyncio
+from functools import partial
+
+from jsondrop.config.settings import Settings
+from jsondrop.events.intake import Intake
+from jsondrop.kafka.connection import Cluster
+from jsondrop.kafka.group import join_group
+from jsondrop.kafka.topics import Topics
+from jsondrop.observe.retries import keep_trying
+from jsondrop.storage.queue import Queue, open_queue
+
+# Each round takes three trips and brings at most ten messages.
+SQS_POLLERS = 4
+
+
+async def poll_sources(settings: Settings, cluster: Cluster, topics: Topics, intake: Intake) -> None:
+    """Runs until it is cancelled, if any source is configured."""
+    async with asyncio.TaskGroup() as tasks:
+        if sqs := settings.events.sqs:
+            tasks.create_task(keep_trying(partial(_poll_sqs, sqs.queue_url, settings.storage.region, intake)))
+        if kafka := settings.events.kafka:
+            group = f"{settings.name}.events"
+            tasks.create_task(keep_trying(partial(_poll_topic, cluster, topics, group, kafka.topic, intake)))
+
+
+async def _poll_sqs(url: str, region: str | None, intake: Intake) -> None:
+    async with open_queue(url, region) as queue, asyncio.TaskGroup() as tasks:
+        for _ in range(SQS_POLLERS):
+            tasks.create_task(keep_trying(partial(_drain, queue, intake), most=15))
+
+
+async def _drain(queue: Queue, intake: Intake) -> None:
+    while True:
+        if deliveries := await queue.receive():
+            await intake.accept("sqs", [delivery.body for delivery in deliveries])
+            await queue.acknowledge(deliveries)
+
+
+async def _poll_topic(cluster: Cluster, topics: Topics, group: str, topic: str, intake: Intake) -> None:
+    await topics.ensure(topic)
+    async with join_group(cluster, group, topic) as member:
+        while True:
+            if records := await member.poll():
+                await intake.accept("kafka", [record.value or b"" for record in records])
+                await member.commit()

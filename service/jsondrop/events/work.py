@@ -1,0 +1,50 @@
+"""The work topic: hints that a key deserves a look, each sent to the partition that owns the key."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from jsondrop.kafka.sender import Outgoing, Sender
+from jsondrop.kafka.topics import TopicFacts, partition_of
+
+SWEEPER_PARTITION = 0
+
+
+class WorkItem(msgspec.Struct, kw_only=True):
+    version: int = 1
+    key: str | None = None
+    sweep: int | None = None
+    """Asks the sweeper to send every file of this partition again."""
+
+
+_decode = msgspec.json.Decoder(WorkItem).decode
+
+
+def read_item(value: bytes | None) -> WorkItem:
+    """An item that cannot be read asks for nothing; the sweep finds its file."""
+    try:
+        return _decode(value or b"")
+    except (msgspec.DecodeError, UnicodeError):
+        return WorkItem()
+
+
+class WorkQueue:
+    """Each call returns once its items are durable."""
+
+    def __init__(self, sender: Sender, topic: TopicFacts) -> None:
+        self._sender = sender
+        self.topic = topic
+
+    def partition_of(self, key: str) -> int:
+        return partition_of(key.encode(), self.topic.partitions)
+
+    async def add(self, keys: Iterable[str]) -> None:
+        items = [
+            Outgoing(self.partition_of(k), k.encode(), msgspec.json.encode(WorkItem(key=k))) for k in keys
+        ]
+        if items:
+            await self._sender.send(self.topic.name, items)
+
+    async def request_sweep(self, partition: int) -> None:
+        item = Outgoing(SWEEPER_PARTITION, None, msgspec.json.encode(WorkItem(sweep=partition)))
+        await self._sender.send(self.topic.name, [item])

@@ -1,0 +1,140 @@
+"""Writing in transactions, a whole batch at a time."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from aiokafka import AIOKafkaProducer
+from aiokafka.producer.message_accumulator import BatchBuilder
+
+from jsondrop.kafka import workarounds
+from jsondrop.kafka.connection import Cluster, kafka_step
+from jsondrop.kafka.topics import TopicFacts
+
+BATCH_BYTES = 1_000_000
+_CODECS = {"none": 0, "gzip": 1, "snappy": 2, "lz4": 3, "zstd": 4}
+
+Headers = list[tuple[str, bytes]]
+
+
+@dataclass
+class _Batch:
+    builder: BatchBuilder
+    records: int = 0
+    sent: "asyncio.Future[Any] | None" = None
+
+
+@dataclass(frozen=True)
+class Position:
+    """The place just after a record."""
+
+    batch: _Batch
+    records: int
+
+    @property
+    def offset(self) -> int:
+        """Known once the transaction is flushed."""
+        assert self.batch.sent
+        return int(self.batch.sent.result().offset) + self.records
+
+
+@dataclass
+class Transaction:
+    """After any error, the transaction and its producer are of no more use."""
+
+    _producer: Any
+    _codec: int
+    _open: dict[tuple[str, int], _Batch] = field(default_factory=dict)
+    _sends: list["asyncio.Future[Any]"] = field(default_factory=list)
+    records: int = 0
+
+    async def add(
+        self,
+        topic: TopicFacts,
+        partition: int,
+        keys: Sequence[bytes | None],
+        values: Sequence[bytes | None],
+        headers: Sequence[Headers],
+    ) -> Position:
+        """Appends at least one record. Each must fit the topic's limit."""
+        place, now = (topic.name, partition), int(time.time() * 1000)
+        batch = self._open.get(place) or self._begin_batch(topic, partition, keys[0], values[0])
+        append, count = workarounds.record_appender(batch.builder), batch.records
+        for key, value, header in zip(keys, values, headers, strict=True):
+            if append(count, now, key, value, header) is None:
+                batch.records = count
+                await self._send(*place)
+                batch = self._begin_batch(topic, partition, key, value)
+                append, count = workarounds.record_appender(batch.builder), 0
+                append(count, now, key, value, header)
+            count += 1
+        batch.records = count
+        self.records += len(values)
+        return Position(batch, count)
+
+    async def flush(self) -> None:
+        """Returns when the brokers hold all that was added."""
+        for place in list(self._open):
+            await self._send(*place)
+        for sent in self._sends:
+            async with kafka_step("send a batch"):
+                await sent
+
+    async def commit(self) -> None:
+        for place in list(self._open):
+            await self._send(*place)
+        async with kafka_step("commit a transaction"):
+            await workarounds.commit(self._producer, self._sends)
+
+    def _begin_batch(
+        self, topic: TopicFacts, partition: int, key: bytes | None, value: bytes | None
+    ) -> _Batch:
+        # Compression can enlarge data a little, and the topic's limit applies afterwards. So batches
+        # keep a margin, and a record that may need the margin starts an uncompressed one.
+        size = min(BATCH_BYTES, topic.max_batch_bytes * 9 // 10)
+        large = len(key or b"") + len(value or b"") > size * 3 // 4
+        builder = BatchBuilder(size, 0 if large else self._codec, is_transactional=True)
+        batch = self._open[topic.name, partition] = _Batch(builder)
+        return batch
+
+    async def _send(self, topic: str, partition: int) -> None:
+        batch = self._open.pop((topic, partition))
+        workarounds.seal_batch(batch.builder, batch.records)
+        async with kafka_step(f"send to {topic}"):
+            batch.sent = await self._producer.send_batch(batch.builder, topic, partition=partition)
+        # Only the first failure is raised; the others need not be logged as never retrieved.
+        batch.sent.add_done_callback(lambda sent: sent.cancelled() or sent.exception())
+        self._sends.append(batch.sent)
+
+
+class TransactionalProducer:
+    """The one writer of a transactional id. Opening it fences every earlier one, and ends its transaction."""
+
+    def __init__(self, producer: Any, codec: int) -> None:
+        self._producer = producer
+        self._codec = codec
+        self._records_before = 0
+        self._latest: Transaction | None = None
+
+    @classmethod
+    async def open(cls, cluster: Cluster, transactional_id: str) -> "TransactionalProducer":
+        producer = await cluster.connect(AIOKafkaProducer, transactional_id=transactional_id, acks="all")
+        return cls(producer, _CODECS[cluster.settings.compression])
+
+    @property
+    def worn_out(self) -> bool:
+        """It must be replaced before the next transaction."""
+        written = self._records_before + (self._latest.records if self._latest else 0)
+        return written >= workarounds.RECORDS_PER_PRODUCER
+
+    async def begin(self) -> Transaction:
+        async with kafka_step("begin a transaction"):
+            await self._producer.begin_transaction()
+        self._records_before += self._latest.records if self._latest else 0
+        self._latest = Transaction(self._producer, self._codec)
+        return self._latest
+
+    async def close(self) -> None:
+        await workarounds.destroy(self._producer)

@@ -1,0 +1,95 @@
+"""Every metric. Labels come from closed sets: never a key or an error text."""
+
+from collections.abc import Iterable
+from typing import Literal, get_args
+
+from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
+
+from jsondrop.errors import Dependency
+from jsondrop.prepare.receipt import OUTCOMES
+
+EventSource = Literal["sqs", "kafka", "webhook", "sweep"]
+EventResult = Literal["queued", "test", "deletion", "other_bucket", "unmatched", "ignored", "unreadable"]
+
+RECORD_CODES = (
+    "syntax",
+    "truncated",
+    "encoding",
+    "not_object",
+    "root_not_found",
+    "too_large",
+    "too_deep",
+    "embedded_json",
+    "name_clash",
+    "type",
+    "required",
+    "schema",
+    "key",
+)
+
+disable_created_metrics()  # type: ignore[no-untyped-call]
+
+FILES = Counter("jsondrop_files", "Files that got their receipt.", ["feed", "outcome"])
+MESSAGES = Counter("jsondrop_messages_published", "Messages committed to Kafka.", ["feed"])
+FILTERED = Counter("jsondrop_records_filtered", "Records left out on purpose.", ["feed"])
+SOURCE_BYTES = Counter("jsondrop_source_bytes", "Stored size of the files that got their receipt.", ["feed"])
+BAD_RECORDS = Counter("jsondrop_records_bad", "Records that could not be published.", ["feed", "code"])
+LATENCY = Histogram(
+    "jsondrop_file_latency_seconds",
+    "From a file's upload, which S3 gives in whole seconds, to the commit of its receipt.",
+    ["feed"],
+    buckets=(0.5, 1, 2, 5, 10, 30, 60, 120, 300, 900, 3600, 14400),
+)
+LAST_FILE = Gauge(
+    "jsondrop_last_file_timestamp_seconds",
+    "When this instance last finished a file of the feed; 0 before the first.",
+    ["feed"],
+    multiprocess_mode="max",
+)
+EVENTS = Counter("jsondrop_events", "Notifications, and files that the sweep queued.", ["source", "result"])
+RETRIES = Counter("jsondrop_retries", "Failed steps that will be tried again.", ["dependency"])
+IN_PROGRESS = Gauge(
+    "jsondrop_files_in_progress", "Files being read, published or moved.", multiprocess_mode="livesum"
+)
+HELD = Gauge(
+    "jsondrop_files_held",
+    "Files that stay in the inbox for now: waiting, failing or parked.",
+    ["state"],
+    multiprocess_mode="livesum",
+)
+LEDGER_ENTRIES = Gauge(
+    "jsondrop_ledger_entries", "Keys that the ledger remembers.", multiprocess_mode="livesum"
+)
+LEDGER_EVICTIONS = Counter("jsondrop_ledger_evictions", "Keys forgotten early, past ledger.max_entries.")
+WORKER_RESTARTS = Counter("jsondrop_worker_restarts", "Worker processes that died and were started again.")
+
+# Only the worker that sweeps knows these; they are 0 on the others.
+INBOX_FILES = Gauge(
+    "jsondrop_inbox_files", "Files of any feed at the last sweep.", multiprocess_mode="livemax"
+)
+INBOX_OLDEST = Gauge(
+    "jsondrop_inbox_oldest_seconds",
+    "Age of the oldest of them at that sweep, paused feeds aside.",
+    multiprocess_mode="livemax",
+)
+UNMATCHED = Gauge(
+    "jsondrop_unmatched_files", "Files that no feed matched at the last sweep.", multiprocess_mode="livemax"
+)
+
+
+def start_at_zero(feeds: Iterable[str]) -> None:
+    """A series that first appears at 1 shows no increase."""
+    for feed in feeds:
+        for by_feed in (MESSAGES, FILTERED, SOURCE_BYTES, LATENCY, LAST_FILE):
+            by_feed.labels(feed)
+        for outcome in OUTCOMES:
+            FILES.labels(feed, outcome)
+        for code in RECORD_CODES:
+            BAD_RECORDS.labels(feed, code)
+    for source in get_args(EventSource):
+        for result in get_args(EventResult):
+            EVENTS.labels(source, result)
+    for dependency in get_args(Dependency):
+        RETRIES.labels(dependency)
+    for state in ("waiting", "failing", "parked"):
+        HELD.labels(state)

@@ -1,0 +1,60 @@
+"""What each worker says of itself on the status topic. It is a passing view, and nothing depends on it later."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+LISTED_FILES = 100
+
+Stage = Literal["queued", "reading", "publishing", "moving"]
+HoldReason = Literal["control", "order", "failing", "parked"]
+
+
+class ActiveFile(Struct):
+    key: str
+    feed: str
+    stage: Stage
+    done: int
+    total: int
+    """Stored bytes while reading, messages while publishing."""
+
+
+class HeldFile(Struct):
+    key: str
+    feed: str
+    reason: HoldReason
+    detail: str
+    since: datetime
+    failures: int
+
+
+class Backlog(Struct):
+    files: int = 0
+    bytes: int = 0
+    oldest: datetime | None = None
+
+
+class InboxSummary(Struct):
+    swept_at: datetime
+    feeds: dict[str, Backlog]
+    unmatched_count: int
+    unmatched: list[str]
+    """At most LISTED_FILES."""
+
+
+class WorkerStatus(Struct):
+    worker: str
+    """`host:pid`."""
+    joined: bool
+    partitions: list[int]
+    problem: str | None
+    """Why some of its partitions cannot publish."""
+    queued: int
+    active: list[ActiveFile]
+    held_counts: dict[HoldReason, int]
+    held: list[HeldFile]
+    """At most LISTED_FILES, the worst first."""
+    inbox: InboxSummary | None
+    """Only from the worker that sweeps."""
+    leaving: bool = False

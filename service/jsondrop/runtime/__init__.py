@@ -1,0 +1,1 @@
+"""Puts the service together: its processes, their start and their stop."""

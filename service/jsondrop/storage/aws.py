@@ -1,0 +1,64 @@
+"""How AWS clients are made, and how their failures are reported."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from typing import Any, Literal
+
+import aiohttp
+from aiobotocore.config import AioConfig
+from aiobotocore.session import get_session
+from botocore.exceptions import BotoCoreError, ClientError
+from botocore.parsers import ResponseParserError
+
+from jsondrop.errors import Unavailable
+
+Service = Literal["s3", "sqs"]
+
+CONNECTIONS = 64
+READ_TIMEOUT_SECONDS = 60
+
+
+class Refused(Unavailable):
+    """The server answered with an error."""
+
+    def __init__(self, service: Service, doing: str, error: ClientError) -> None:
+        detail = error.response.get("Error", {})
+        self.code: str = detail.get("Code", "")
+        self.status: int = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+        super().__init__(service, f"cannot {doing}: {self.code}: {detail.get('Message', '')}")
+
+
+@contextmanager
+def aws_step(service: Service, doing: str) -> Iterator[None]:
+    try:
+        yield
+    except ClientError as error:
+        raise Refused(service, doing, error) from error
+    except (BotoCoreError, ResponseParserError, aiohttp.ClientError, OSError) as error:
+        raise Unavailable(service, f"cannot {doing}: {str(error) or type(error).__name__}") from error
+
+
+@asynccontextmanager
+async def aws_client(service: Service, endpoint_url: str | None, region: str | None) -> AsyncIterator[Any]:
+    session = get_session()
+    options: dict[str, Any] = {
+        "max_pool_connections": CONNECTIONS,
+        "connect_timeout": 5,
+        "read_timeout": READ_TIMEOUT_SECONDS,
+        # Our own retries back off, hold no slot and show in the metrics.
+        "retries": {"mode": "standard", "total_max_attempts": 1},
+    }
+    if endpoint_url:
+        # Other stores than AWS mishandle its newer checksums.
+        options |= dict.fromkeys(
+            ("request_checksum_calculation", "response_checksum_validation"), "when_required"
+        )
+    async with AsyncExitStack() as stack:
+        with aws_step(service, f"set up the {service.upper()} client"):
+            region = region or session.get_config_variable("region") or "us-east-1"
+            client: Any = await stack.enter_async_context(
+                session.create_client(
+                    service, endpoint_url=endpoint_url, region_name=region, config=AioConfig(**options)
+                )
+            )
+        yield client

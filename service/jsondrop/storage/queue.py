@@ -1,0 +1,55 @@
+"""The SQS queue that carries the bucket's notifications."""
+
+import re
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from jsondrop.errors import Unavailable
+from jsondrop.storage.aws import aws_client, aws_step
+
+LONG_POLL_SECONDS = 20
+
+
+class Delivery(NamedTuple):
+    body: bytes
+    handle: str
+
+
+class Queue:
+    def __init__(self, client: Any, url: str) -> None:
+        self.client = client
+        self._url = url
+
+    async def ping(self) -> None:
+        with aws_step("sqs", f"reach {self._url}"):
+            await self.client.get_queue_attributes(QueueUrl=self._url, AttributeNames=["QueueArn"])
+
+    async def receive(self) -> list[Delivery]:
+        with aws_step("sqs", f"receive from {self._url}"):
+            response = await self.client.receive_message(
+                QueueUrl=self._url, MaxNumberOfMessages=10, WaitTimeSeconds=LONG_POLL_SECONDS
+            )
+        return [
+            Delivery(message["Body"].encode(errors="replace"), message["ReceiptHandle"])
+            for message in response.get("Messages", ())
+        ]
+
+    async def acknowledge(self, deliveries: Sequence[Delivery]) -> None:
+        entries = [{"Id": str(n), "ReceiptHandle": delivery.handle} for n, delivery in enumerate(deliveries)]
+        with aws_step("sqs", f"delete from {self._url}"):
+            response = await self.client.delete_message_batch(QueueUrl=self._url, Entries=entries)
+        if failed := response.get("Failed"):  # reported under status 200
+            raise Unavailable("sqs", f"cannot delete from {self._url}: {failed[0]['Code']}")
+
+
+@asynccontextmanager
+async def open_queue(url: str, region: str | None) -> AsyncIterator[Queue]:
+    """The URL gives the endpoint and, on AWS, the region."""
+    address = urlsplit(url)
+    on_aws = re.search(r"\bsqs(?:-fips)?\.([a-z0-9-]+)\.(?:vpce\.)?(?:amazonaws|api\.aws)", address.netloc)
+    async with aws_client(
+        "sqs", f"{address.scheme}://{address.netloc}", on_aws[1] if on_aws else region
+    ) as client:
+        yield Queue(client, url)

@@ -1,0 +1,66 @@
+"""One upload: the bytes that a key held at one time."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+REPLAY_METADATA = "jsondrop-replay-of"
+
+
+class Upload(Struct, frozen=True, omit_defaults=True):
+    """The ledger stores these."""
+
+    key: str
+    etag: str
+    size: int
+    modified: datetime
+    version_id: str | None = None
+    replay_of: str | None = None
+    """The file id that `jsondrop replay` made this upload from."""
+    storage_class: str | None = None
+    encryption: str | None = None
+    kms_key_id: str | None = None
+
+    @classmethod
+    def of(cls, key: str, response: Mapping[str, Any]) -> "Upload":
+        """From the answer to a HEAD, or to a GET of the whole object."""
+        version_id = response.get("VersionId")
+        metadata = {name.lower(): value for name, value in response.get("Metadata", {}).items()}
+        return cls(
+            key=key,
+            etag=response["ETag"],
+            size=response["ContentLength"],
+            modified=response["LastModified"].astimezone(UTC),
+            version_id=None if version_id == "null" else version_id or None,
+            replay_of=metadata.get(REPLAY_METADATA),
+            storage_class=response.get("StorageClass"),
+            encryption=response.get("ServerSideEncryption"),
+            kms_key_id=response.get("SSEKMSKeyId"),
+        )
+
+    def is_same(self, other: "Upload | None") -> bool:
+        """Without versions, the same bytes uploaded twice within a second cannot be told apart."""
+        return other is not None and self._identity == other._identity
+
+    @property
+    def _identity(self) -> tuple[object, ...]:
+        return (self.etag, self.modified, self.version_id, self.replay_of)
+
+
+class Listed(NamedTuple):
+    """An object as a listing shows it. They sort oldest first."""
+
+    modified: datetime
+    key: str
+    etag: str
+    size: int
+
+    def is_upload(self, upload: Upload | None) -> bool:
+        # Some stores list fractions of a second, which a HEAD never gives.
+        return (
+            upload is not None
+            and (self.key, self.etag.strip('"')) == (upload.key, upload.etag.strip('"'))
+            and abs((self.modified - upload.modified).total_seconds()) < 1
+        )
