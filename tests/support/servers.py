@@ -15,7 +15,8 @@ from jsondrop.dev.jars import KAFKA_VERSION
 from jsondrop.dev.process import LOOPBACK, Child, free_port, listens
 from jsondrop.dev.servers import Addresses, local_servers
 
-WEED = Path(__file__).parents[2] / ".tools/seaweedfs/bin/weed"
+TOOLS = Path(__file__).parents[2] / ".tools/bin"
+WEED = TOOLS / "weed"
 
 
 def aws_client(service, addresses):
@@ -113,6 +114,9 @@ def seaweedfs():
             yield endpoint_url
         finally:
             weed.kill()
+            for port in ports.values():
+                for leftover in Path("/tmp").glob(f"seaweedfs-*-grpc-{port}.sock"):
+                    leftover.unlink()
 
 
 def _takes_uploads(s3):

@@ -1,0 +1,59 @@
+PYTHON ?= python3
+BIN := .venv/bin
+VENV := .venv/.installed
+# Most tests wait for a server, so more of them than cores can run at once.
+TEST ?= -n 4
+
+# Programs that the tests call, from Debian (as program:package) and from conda-forge.
+DEBIAN := prometheus:prometheus chromium:chromium chromedriver:chromium-driver kcat:kcat
+MISSING = $(strip $(foreach p,$(DEBIAN),$(if $(shell command -v $(firstword $(subst :, ,$p))),,$(lastword $(subst :, ,$p)))))
+SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
+CONDA := seaweedfs=4.18 actionlint=1.7 docker-compose=5 kubernetes-client=1.34
+TOOLS := $(if $(filter Linux-x86_64,$(shell uname -s)-$(shell uname -m)),.tools/.installed)
+
+.PHONY: dev test lint format docs chaos bench pins programs
+
+dev: $(VENV)
+	$(BIN)/jsondrop dev $(ARGS)
+
+test: $(VENV) $(TOOLS) programs
+	$(BIN)/pytest $(TEST)
+
+lint: $(VENV)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+docs: $(VENV)
+	$(BIN)/python -m jsondrop.config.reference
+
+chaos: $(VENV)
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+bench: $(VENV) $(TOOLS) programs
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+pins: $(VENV)
+	$(BIN)/uv pip compile -q pyproject.toml --all-extras --group test --group lint --universal \
+		--python-version 3.11 --no-header --no-annotate -o constraints.txt $(ARGS)
+
+$(VENV): pyproject.toml constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install -q --disable-pip-version-check -c constraints.txt uv
+	$(BIN)/uv pip install -q -p .venv --compile-bytecode -c constraints.txt -e '.[dev,msk]' --group test --group lint
+	touch $@
+
+.tools/.installed:
+	@command -v micromamba >/dev/null || { echo "Install micromamba: it fetches $(CONDA)." >&2; exit 1; }
+	rm -rf .tools
+	micromamba create -q -y -p "$(CURDIR)/.tools" -c conda-forge $(CONDA)
+	touch $@
+
+programs:
+	$(if $(MISSING),@command -v apt-get >/dev/null || { echo "Install $(MISSING)." >&2; exit 1; })
+	$(if $(MISSING),$(SUDO) apt-get update -qq && $(SUDO) apt-get install -qq -y --no-install-recommends $(MISSING))
