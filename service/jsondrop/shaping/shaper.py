@@ -1,44 +1,200 @@
-"""Runs of records in, messages out."""
+"""Runs of records in; messages, bad records and counts of filtered ones out."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from typing import TypeAlias
+
+from msgspec import Raw
 
 from jsondrop.config.feed import Feed
+from jsondrop.config.units import KiB, MiB
+from jsondrop.errors import BadFile
+from jsondrop.reading.paths import suggest_root
 from jsondrop.reading.records import BadRecord, Filtered, Run, Tick
+from jsondrop.shaping.columns import Columns, Table, TooMuch
+from jsondrop.shaping.levels import Sightings
 from jsondrop.shaping.messages import Messages
+from jsondrop.shaping.outbox import Outbox
+from jsondrop.shaping.picking import non_objects
+from jsondrop.shaping.steps import Row, Steps
+from jsondrop.shaping.values import Fault, Members
+
+Shaped: TypeAlias = Messages | BadRecord | Filtered | Tick
+
+BATCH_RECORDS = 1024
+BATCH_BYTES = 512 * KiB
+HELD_BYTES = 4 * MiB
+"""A record's messages wait in memory up to this size. Past it they are checked, then made again."""
+
+_ROW_EFFORT = 256
+_EFFORT_FOR_A_TICK = 256 * KiB
+_LONGEST_ID = 40
 
 
 class ShapingPlan:
-    """A feed's shaping settings, compiled."""
+    """A feed's shaping settings, compiled once for all its files."""
 
     def __init__(self, feed: Feed, schema_text: str | None) -> None:
-        self.feed = feed
+        """Raises ConfigError, whose text starts with the setting."""
+        self.steps = Steps(feed, schema_text)
+        self.columns = Columns.of(self.steps)
+        self.changes_nothing = bool(self.columns) and not (
+            feed.fields or feed.explode or feed.context or feed.where or feed.key
+        )
 
 
 class Shaper:
     """Shapes the records of one file."""
 
     def __init__(self, plan: ShapingPlan, max_message_bytes: int, header_bytes: int) -> None:
+        """`header_bytes` is what a message's headers take, less the end of its id."""
+        self._plan = plan
+        self._feed = plan.steps.feed
+        self._limit = max_message_bytes
         self._room = max_message_bytes - header_bytes
+        self._outbox = Outbox(keyed=self._feed.key is not None, exploded=self._feed.explode is not None)
+        self._seen = Sightings()
+        self._root_hint: str | None = None
+        self._filtered = self._effort = 0
 
-    def shape(self, run: Run) -> Iterator[Messages | BadRecord | Filtered | Tick]:
-        start = 0
-        for index, record in enumerate(run.records):
-            if memoryview(record)[0] != ord("{"):
-                code, message = "not_object", "the record is not an object"
-            elif len(record) + len(str(run.first + index)) > self._room:
-                code, message = "too_large", "the message is larger than limits.max_message_bytes"
-            else:
-                continue
-            yield from _messages(run, start, index)
-            yield BadRecord(code, message, run.first + index, *run.origin_of(index))
-            start = index + 1
-        yield from _messages(run, start, len(run.records))
+    def shape(self, run: Run) -> Iterator[Shaped]:
+        """In record order, with little time between two results."""
+        if self._plan.changes_nothing:
+            yield from self._pass_through(run)
+        else:
+            start = 0
+            # Only the general way notes whether `fields` find anything.
+            while start < len(run.records) and not (self._plan.columns and self._fields_are_found):
+                yield from self._shape_record(run, start)
+                start += 1
+            for batch in range(start, len(run.records), BATCH_RECORDS):
+                yield from self._shape_batch(run, batch, min(batch + BATCH_RECORDS, len(run.records)))
+        yield from self._drain()
 
     def finish(self) -> None:
         """Raises BadFile."""
+        if self._seen.looked and not self._seen.found:
+            advice = f"did you mean root: {self._root_hint}?" if self._root_hint else "check them and root"
+            raise BadFile("fields_not_found", f"no path in fields finds anything in any record; {advice}")
+
+    @property
+    def _fields_are_found(self) -> bool:
+        return self._seen.found or not self._feed.fields
+
+    def _pass_through(self, run: Run) -> Iterator[Shaped]:
+        records, room = run.records, self._room - _LONGEST_ID
+        lines = b"\n".join([*records, b""])
+        doubtful = non_objects(records)
+        if _may_hold_a_longer_line(lines, room):
+            doubtful = sorted({*doubtful, *(i for i, record in enumerate(records) if len(record) > room)})
+        start = 0
+        for end in (*doubtful, len(records)):
+            if count := end - start:
+                part = b"\n".join([*records[start:end], b""]) if doubtful else lines
+                yield from self._drain()
+                yield Messages(part, count, count, run.first + start)
+            if end < len(records):
+                yield from self._shape_record(run, end)
+            start = end + 1
+
+    def _shape_batch(self, run: Run, start: int, end: int) -> Iterator[Shaped]:
+        assert self._plan.columns
+        records = run.records[start:end]
+        try:
+            if sum(map(len, records)) > BATCH_BYTES:
+                raise TooMuch
+            table = self._plan.columns.table(records, run.context)
+        except TooMuch:
+            if end - start == 1:
+                yield from self._shape_record(run, start)
+            else:
+                yield from self._shape_batch(run, start, (start + end) // 2)
+                yield from self._shape_batch(run, (start + end) // 2, end)
+            return
+        yield from self._post_table(run, start, end, table)
+        yield from self._outbox.drain() if self._outbox.full else [Tick()]
+
+    def _post_table(self, run: Run, start: int, end: int, table: Table) -> Iterator[Shaped]:
+        room = self._room - _LONGEST_ID - max(map(len, table.keys), default=0)
+        if max(map(len, table.texts), default=0) > room:
+            table.doubtful.update(o for o, t in zip(table.owners, table.texts, strict=True) if len(t) > room)
+        done = 0
+        for doubtful in (*sorted(table.doubtful), end - start):
+            rows = slice(bisect_left(table.owners, done), bisect_right(table.owners, doubtful - 1))
+            owners = table.owners[rows]
+            good = len(set(owners)) if self._feed.explode else len(owners)
+            self._outbox.add_records(run.first + start, owners, table.texts[rows], table.keys[rows], good)
+            self._filtered += doubtful - done - good
+            if start + doubtful < end:
+                yield from self._shape_record(run, start + doubtful)
+            done = doubtful + 1
+
+    def _shape_record(self, run: Run, index: int) -> Iterator[Shaped]:
+        """No message goes out before all the record's are known to be good."""
+        record, number = Raw(run.records[index]), run.first + index
+        context: Members = {name: Raw(text) for name, text in run.context.items()}
+        held: list[Row] = []
+        count = size = 0
+        first_look = not self._seen.looked
+        self._effort += _ROW_EFFORT + len(record)
+        try:
+            for row in self._plan.steps.rows(record, context, self._seen):
+                self._effort += _ROW_EFFORT
+                if row:
+                    count += 1
+                    size += (row_size := self._checked_size(row, record, number, count))
+                    self._effort += row_size
+                    if size + count * _ROW_EFFORT <= HELD_BYTES or count == 1:
+                        held.append(row)
+                if self._effort > _EFFORT_FOR_A_TICK:
+                    self._effort = 0
+                    yield Tick(size)
+        except Fault as fault:
+            yield from self._drain()
+            yield BadRecord(fault.code, fault.message, number, *run.origin_of(index))
+            return
+        finally:
+            if first_look and self._seen.looked and not self._seen.found:
+                self._root_hint = suggest_root(bytes(record))
+        self._filtered += not count
+        rows = held if len(held) == count else self._plan.steps.rows(record, context, self._seen)
+        done = 0
+        for position, row in enumerate(rows, 1):
+            if row:
+                done += 1
+                self._outbox.add_row(number, done, *row, is_last=done == count)
+            if self._outbox.full:
+                yield from self._outbox.drain()
+            elif not position % BATCH_RECORDS:
+                yield Tick()
+        if self._effort > _EFFORT_FOR_A_TICK:
+            self._effort = 0
+            yield Tick()
+
+    def _checked_size(self, row: Row, record: Raw, number: int, row_number: int) -> int:
+        size = len(row[0]) + len(row[1])
+        if size + _LONGEST_ID > self._room:
+            id_size = len(f"{number}.{row_number}" if self._feed.explode else str(number))
+            if (excess := size + id_size - self._room) > 0:
+                root = None if self._feed.explode else suggest_root(bytes(record))
+                raise Fault(
+                    "too_large",
+                    f"the message takes {self._limit + excess:,} bytes with its key and headers, and "
+                    f"{self._limit:,} are allowed (limits.max_message_bytes, or the topic's own limit)"
+                    + (f"; it holds an array of objects, so did you mean root: {root}?" if root else ""),
+                )
+        return size
+
+    def _drain(self) -> Iterator[Messages | Filtered]:
+        yield from self._outbox.drain()
+        if self._filtered:
+            count, self._filtered = self._filtered, 0
+            yield Filtered(count)
 
 
-def _messages(run: Run, start: int, end: int) -> Iterator[Messages]:
-    if start < end:
-        lines = b"\n".join([*run.records[start:end], b""])
-        yield Messages(lines, end - start, end - start, run.first + start)
+def _may_hold_a_longer_line(lines: bytes, size: int) -> bool:
+    """Such a line would cover one of these stretches whole, and most hold a line feed near their start."""
+    if size < 2 * KiB:
+        return True
+    step = size // 2
+    return any(lines.find(b"\n", at, at + step) < 0 for at in range(0, len(lines), step))

@@ -1,0 +1,209 @@
+"""The quick way for the usual feeds: a batch of records is shaped a field at a time, not a record at a time.
+
+It gives the same bytes as `Steps`, and leaves to it every record that may be bad.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, repeat
+from typing import Any
+
+from msgspec import Raw
+
+from jsondrop.config.units import MiB
+from jsondrop.shaping.fields import Field
+from jsondrop.shaping.levels import Explosion, Level
+from jsondrop.shaping.paths import Location
+from jsondrop.shaping.picking import MISSING, Column, Picker, arrays_of, non_objects
+from jsondrop.shaping.steps import Steps, key_of
+from jsondrop.shaping.values import NULL, Fault, Value, quoted, render
+
+MOST_ROWS = 8192
+MOST_BYTES = 4 * MiB
+
+_NO_ELEMENT = Raw(b"null")
+_PLAIN_KEYS = re.compile(rb'(?:(?:"[^\\\n]*+|[-0-9tf].*+)\n)*+')
+
+
+class TooMuch(Exception):
+    """The batch's rows would take too much memory at once: try fewer records."""
+
+
+@dataclass(slots=True)
+class Table:
+    """The rows of a batch, in order."""
+
+    owners: Sequence[int]
+    """Each row's record, as an index into the batch."""
+    texts: Sequence[bytes] = ()
+    keys: Column = ()
+    doubtful: set[int] = field(default_factory=set)
+    """Records whose rows here do not count."""
+
+
+class Columns:
+    def __init__(self, steps: Steps, levels: list[Level]) -> None:
+        self._steps = steps
+        self._levels = [_LevelColumns(level, opens=level is levels[0]) for level in levels]
+        self._key: Location = (steps.key.steps or ()) if steps.key else ()
+        self._in_key_member = Picker([self._key[1:]])
+        self._in_record = Picker([self._key, *((name,) for name in steps.feed.context)])
+
+    @classmethod
+    def of(cls, steps: Steps) -> "Columns | None":
+        """None if the feed needs more than `where`, `fields`, `explode` with fields, `context` and `key`."""
+        feed, levels = steps.feed, [steps.level]
+        while explosion := levels[-1].explosion:
+            levels.append(explosion.level)
+        if feed.parse_json or feed.exclude or feed.flatten or feed.clean_names or steps.schema:
+            return None
+        if not feed.fields and not feed.explode:
+            return cls(steps, [])
+        names = [field.name for level in levels for field in level.fields] + list(feed.context)
+        if len(set(names)) < len(names) or any(level.keeps_others for level in levels):
+            return None
+        return cls(steps, levels)
+
+    def table(self, records: Column, context: Mapping[str, bytes]) -> Table:
+        """Raises TooMuch."""
+        tail = b"".join([b",%b:%b" % (quoted(name), text) for name, text in context.items()]) + b"}"
+        table = Table(range(len(records)))
+        if not self._steps.maps_any_kind:
+            table.doubtful.update(non_objects(records))
+        if self._steps.where:
+            table.owners = [index for index in table.owners if self._steps.where(Raw(records[index]))]
+            records = _take(records, table.owners)
+        if self._levels:
+            self._fill_with_fields(table, records, tail)
+        else:
+            self._fill_with_records(table, records, context, tail)
+        if self._key:
+            self._finish_keys(table, context)
+        return table
+
+    def _fill_with_fields(self, table: Table, sources: Column, tail: bytes) -> None:
+        for level in self._levels:
+            picked = level.picker.pick(sources)
+            pieces: list[Iterable[Any]] = [table.texts] if table.texts else []
+            if len(sources) * (level.fixed_bytes + len(tail)) > MOST_BYTES:
+                raise TooMuch
+            for label, field_column in level.fields:
+                column = field_column.values(picked, table)
+                pieces += repeat(label), column
+                if self._key and field_column.name == self._key[0]:
+                    table.keys = self._in_key_member.pick(column)[self._key[1:]]
+            if not level.explosion:
+                pieces.append(repeat(tail))
+            table.texts = list(map(b"".join, zip(*pieces, strict=False)))
+            if level.explosion:
+                sources = _explode(level.explosion, picked, table)
+
+    def _fill_with_records(self, table: Table, records: Column, context: Iterable[str], tail: bytes) -> None:
+        if len(records) * len(tail) > MOST_BYTES:
+            raise TooMuch
+        picked = self._in_record.pick(records)
+        table.keys = picked[self._key] if self._key else ()
+        for name in context:
+            clashes = zip(table.owners, picked[name,], strict=True)
+            table.doubtful.update(owner for owner, value in clashes if value is not MISSING)
+        table.texts = records
+        if context:
+            table.texts = [b"{" + tail[1:] if t == b"{}" else t[:-1] + tail for t in map(bytes, records)]
+
+    def _finish_keys(self, table: Table, context: Mapping[str, bytes]) -> None:
+        path, name = self._steps.key, self._key[0]
+        assert path
+        if isinstance(name, str) and name in context:
+            table.keys = [*self._in_key_member.pick([context[name]])[self._key[1:]]] * len(table.owners)
+        texts = table.keys or [MISSING] * len(table.owners)
+        if _PLAIN_KEYS.fullmatch(lines := _lines(texts)):
+            table.keys = _unquoted(lines)
+        else:
+            table.keys = _each(lambda text: key_of(Raw(text), path), texts, table)
+
+
+class _LevelColumns:
+    def __init__(self, level: Level, *, opens: bool) -> None:
+        marks = chain([b"{" if opens else b","], repeat(b","))
+        self.fields = [(next(marks) + quoted(f.name) + b":", _FieldColumn(f)) for f in level.fields]
+        self.fixed_bytes = sum(len(label) for label, _ in self.fields) + sum(
+            len(f.default) for f in level.fields
+        )
+        self.explosion = level.explosion
+        self.picker = Picker(path.steps or () for path in level.paths)
+
+
+class _FieldColumn:
+    def __init__(self, field: Field) -> None:
+        self.name = field.name
+        self._field = field
+        self._minds_null = field.required or field.default != b"null"
+        settled = field.cast.settled if field.cast else rb".++"
+        self._all_settled = re.compile(
+            (rb"(?:(?!null)%b\n)*+" if self._minds_null else rb"(?:(?:%b|null)\n)*+") % settled
+        )
+
+    def values(self, picked: Mapping[Location, Column], table: Table) -> Column:
+        field, sources = self._field, picked[()]
+        if field.path.steps is None:
+            return _each(self._several, sources, table)
+        column = picked[field.path.steps]
+        if not field.cast and not (self._minds_null and NULL in map(Raw, column)):
+            return column
+        if self._all_settled.fullmatch(lines := _lines(column)):
+            return _unquoted(lines) if field.cast and field.cast.drops_quotes else column
+        values = _each(field.finish_text, lines.split(b"\n")[:-1], table)
+        if self._minds_null:
+            return [NULL if source is _NO_ELEMENT else v for source, v in zip(sources, values, strict=True)]
+        return values
+
+    def _several(self, source: bytes | Raw) -> bytes:
+        return b"null" if source is _NO_ELEMENT else render(self._field.finish(self._field.find(Raw(source))))
+
+
+def _explode(explosion: Explosion, picked: Mapping[Location, Column], table: Table) -> Column:
+    """Repeats each of the table's rows once for each of its elements, and returns those."""
+    arrays: Sequence[list[Value] | None]
+    if explosion.path.steps is None:
+        arrays = [list(explosion.elements_of(Raw(source))) for source in picked[()]]
+    else:
+        arrays = arrays_of(picked[explosion.path.steps])
+    instead: list[Value] = [_NO_ELEMENT] if explosion.keep_empty else []
+    listed = [array or instead for array in arrays]
+    if sum(map(len, listed)) > MOST_ROWS:
+        raise TooMuch
+    parents = [index for index, array in enumerate(listed) for _ in array]
+    table.owners, table.texts = _take(table.owners, parents), _take(table.texts, parents)
+    table.keys = table.keys and _take(table.keys, parents)
+    sources = list(chain.from_iterable(listed))
+    # Values that a descendant segment selects may overlap.
+    if sum(map(len, chain(table.texts, sources if explosion.path.steps is None else ()))) > MOST_BYTES:
+        raise TooMuch
+    return sources
+
+
+def _each(finish: Callable[[Any], bytes], texts: Column, table: Table) -> list[bytes]:
+    results, size = [], 0
+    for owner, text in zip(table.owners, texts, strict=True):
+        try:
+            result = finish(text)
+        except Fault:
+            table.doubtful.add(owner)
+            result = b"null"
+        results.append(result)
+        if (size := size + len(result)) > MOST_BYTES:
+            raise TooMuch
+    return results
+
+
+def _take(column: Column, indexes: Iterable[int]) -> list[Any]:
+    return [column[index] for index in indexes]
+
+
+def _lines(texts: Column) -> bytes:
+    return b"\n".join([*texts, b""])
+
+
+def _unquoted(lines: bytes) -> list[bytes]:
+    return lines.replace(b'"', b"").split(b"\n")[:-1]

@@ -1,0 +1,90 @@
+"""One entry of `fields`: where its value comes from, and what it becomes."""
+
+import json
+import re
+from collections.abc import Iterable
+from itertools import chain
+
+from msgspec import Raw
+
+from jsondrop.config.feed import FieldSpec
+from jsondrop.errors import ConfigError
+from jsondrop.shaping.casts import compile_cast
+from jsondrop.shaping.paths import Path, follow
+from jsondrop.shaping.values import NULL, Fault, Value, render, shown
+
+
+class Field:
+    def __init__(self, name: str, spec: FieldSpec, setting: str, largest: int) -> None:
+        """`largest` bounds an array of selected values, which may overlap. Raises ConfigError."""
+        self.name = name
+        self.path = Path.of(spec.path, f"{setting}.path")
+        self.cast = compile_cast(spec, setting)
+        self.required = spec.required
+        self.default = _default(spec, setting)
+        self._type = spec.type
+        self._largest = largest
+        self._is_settled = re.compile(
+            self.cast.settled if self.cast and not self.cast.drops_quotes else b"null"
+        )
+
+    def find(self, source: Value) -> "Value | Iterable[Value] | None":
+        """For `finish`. None if the path finds nothing."""
+        if self.path.steps is not None:
+            return follow(source, self.path.steps)
+        values = (value for _, value in self.path.select(source))
+        first = next(values, None)
+        return None if first is None else chain([first], values)
+
+    def finish(self, found: "Value | Iterable[Value] | None") -> Value:
+        """Raises Fault."""
+        if self.path.steps is None:
+            return self._array(found or ())  # type: ignore[arg-type]
+        if found is None or found == NULL:
+            return Raw(self.finish_text(b"null"))
+        return Raw(self.finish_text(render(found))) if self.cast else found  # type: ignore[arg-type,return-value]
+
+    def finish_text(self, text: bytes) -> bytes:
+        """The same for the text of a lone value. Raises Fault."""
+        result = self._converted(text)
+        if result != b"null":
+            return result
+        if self.required and self.default == b"null":
+            state = "missing or null" if text == b"null" else "blank"
+            raise Fault("required", f"the field {self.name} is required, but {self.path.text} is {state}")
+        return self.default
+
+    def _converted(self, text: bytes) -> bytes:
+        if not self.cast or self._is_settled.fullmatch(text):
+            return text
+        try:
+            return self.cast.convert(text)
+        except ValueError as error:
+            raise Fault("type", f"the field {self.name} is no {self._type}: {shown(text)}; {error}") from None
+
+    def _array(self, values: Iterable[Value]) -> Raw:
+        text = bytearray()
+        for value in values:
+            text += b"," + self._converted(render(value))
+            if len(text) > self._largest:
+                raise Fault("too_large", f"the field {self.name} is larger than limits.max_message_bytes")
+        return Raw(b"[%b]" % bytes(text[1:]))
+
+
+def _default(spec: FieldSpec, setting: str) -> bytes:
+    """Cast as the field's values are. It may also be spelled as the result, whatever the `format`."""
+    try:
+        text = json.dumps(spec.default, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    except ValueError:
+        raise ConfigError(
+            f"{setting}.default: put a number this large in quotes, with type: number"
+        ) from None
+    value = text.encode(errors="backslashreplace")
+    problem = None
+    for spelling in (spec, spec.model_copy(update={"format": None})):
+        cast = compile_cast(spelling, setting)
+        try:
+            return cast.convert(value) if cast else value
+        except ValueError as error:
+            problem = problem or error
+    raise ConfigError(f"{setting}.default: {shown(text)} is no {spec.type}; {problem}")

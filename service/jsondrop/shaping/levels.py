@@ -1,0 +1,119 @@
+"""`fields` and `explode`: a record is the first level, and each exploded array's element is the next."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from jsondrop.config.feed import Explode, Feed
+from jsondrop.errors import ConfigError
+from jsondrop.shaping.edits import without
+from jsondrop.shaping.fields import Field
+from jsondrop.shaping.names import merged
+from jsondrop.shaping.paths import Path, follow
+from jsondrop.shaping.values import NULL, Fault, Members, Value, elements, kind_of, members
+
+
+@dataclass(slots=True)
+class Sightings:
+    """Whether a file's records have anything where its `fields` look."""
+
+    looked: bool = False
+    found: bool = False
+
+
+class Level:
+    def __init__(self, settings: Feed | Explode, setting: str, largest: int) -> None:
+        """`setting` is empty or ends in a dot. Raises ConfigError."""
+        if settings.fields == {}:
+            raise ConfigError(f"{setting}fields: name at least one field, or leave this setting out")
+        self.setting = setting
+        self.prefix = settings.prefix if isinstance(settings, Explode) else ""
+        self.fields = [
+            Field(self.prefix + name, spec, f"{setting}fields.{name}", largest)
+            for name, spec in (settings.fields or {}).items()
+        ]
+        self.keeps_others = settings.keep_other_fields or not self.fields
+        self.explosion = settings.explode and Explosion(settings.explode, f"{setting}explode.", largest)
+        self._renamed = {f.path.steps[0] for f in self.fields if f.path.steps and len(f.path.steps) == 1}
+
+    @property
+    def paths(self) -> list[Path]:
+        return [field.path for field in self.fields] + ([self.explosion.path] if self.explosion else [])
+
+    def rows(self, source: Value, parent: Members, seen: Sightings) -> "Iterator[Members | None]":
+        """Yields None for a source that gives no row, so that the caller can count work. Raises Fault."""
+        row = merged(parent, self._own_members(source, seen))
+        if not self.explosion:
+            yield row
+            return
+        below, empty = self.explosion.level, True
+        for element in self.explosion.elements_of(source):
+            empty = False
+            if below.explosion:
+                yield from below.rows(element, row, seen)
+            else:
+                yield merged(row, below._own_members(element, seen))
+        if empty:
+            yield self.explosion.empty_row(row)
+
+    def _own_members(self, source: Value, seen: Sightings) -> Members:
+        own: Members = {}
+        opened = members(source)
+        if self.fields:
+            # A field that takes the whole source takes it as written.
+            found = [f.find(opened if opened and f.path.steps else source) for f in self.fields]
+            if not seen.found:
+                seen.looked = True
+                seen.found = any(value is not None for value in found) or self._finds_array(source)
+            own = {field.name: field.finish(value) for field, value in zip(self.fields, found, strict=True)}
+        if not self.keeps_others:
+            return own
+        if opened is None:
+            if self.fields or (self.explosion and not self.explosion.path.needs_object):
+                return own
+            hint = f"give it a name with {self.setting}fields, such as `value: $`"
+            raise Fault("not_object", f"an exploded element is {kind_of(source)}, not an object; {hint}")
+        others = self.explosion.rest_of(opened) if self.explosion else opened
+        if self.prefix or self._renamed:
+            others = {self.prefix + name: v for name, v in others.items() if name not in self._renamed}
+        return merged(own, others)
+
+    def _finds_array(self, source: Value) -> bool:
+        return bool(self.explosion and any(self.explosion.path.select(source)))
+
+
+class Explosion:
+    def __init__(self, settings: Explode, setting: str, largest: int) -> None:
+        self.path = Path.of(settings.path, f"{setting}path")
+        self.keep_empty = settings.keep_empty
+        self.level = Level(settings, setting, largest)
+
+    def elements_of(self, source: Value) -> Iterable[Value]:
+        if self.path.steps is not None:
+            return as_elements(follow(source, self.path.steps))
+        selected = (value for _, value in self.path.select(source))
+        if self.path.ends_in_name:  # orders[*].items names arrays, where items[*] names elements
+            return (element for value in selected for element in as_elements(value))
+        return selected
+
+    def rest_of(self, source: Members) -> Members:
+        """The source less what is exploded."""
+        path = self.path.ranges_over or self.path
+        match path.steps:
+            case ():
+                return {}
+            case (str(exploded),):
+                return {name: value for name, value in source.items() if name != exploded}
+        return members(without(source, (location for location, _ in path.select(source)))) or {}
+
+    def empty_row(self, parent: Members) -> "Members | None":
+        if not self.keep_empty:
+            return None
+        row = merged(parent, {field.name: NULL for field in self.level.fields})
+        return self.level.explosion.empty_row(row) if self.level.explosion else row
+
+
+def as_elements(value: "Value | None") -> Iterable[Value]:
+    if value is None or value == NULL:
+        return ()
+    listed = elements(value)
+    return [value] if listed is None else listed

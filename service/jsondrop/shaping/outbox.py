@@ -1,0 +1,69 @@
+"""Gathers messages until there are enough to be worth handing on."""
+
+from collections.abc import Iterator, Sequence
+
+from jsondrop.config.units import MiB
+from jsondrop.shaping.messages import Messages
+
+_MOST_MESSAGES = 16384
+
+
+class Outbox:
+    def __init__(self, *, keyed: bool, exploded: bool) -> None:
+        self._keyed = keyed
+        self._exploded = exploded
+        self._clear()
+
+    @property
+    def full(self) -> bool:
+        return self._size >= MiB or len(self._numbers) >= _MOST_MESSAGES
+
+    def add_row(self, number: int, row: int, text: bytes, key: bytes, *, is_last: bool) -> None:
+        self._lines.append(text)
+        self._numbers.append(number)
+        self._rows.append(row)
+        self._keys.append(key)
+        self._size += len(text) + len(key)
+        self._records += is_last
+
+    def add_records(
+        self, first: int, owners: Sequence[int], texts: Sequence[bytes], keys: Sequence[bytes], records: int
+    ) -> None:
+        """All the rows of some records. Each row's record has the number `first` plus its owner."""
+        if not owners:
+            return
+        self._lines.append(b"\n".join(texts))
+        if isinstance(owners, range):
+            self._numbers += range(first + owners.start, first + owners.stop)
+        else:
+            self._numbers += [first + owner for owner in owners]
+        if self._exploded:
+            row, before = 0, [None, *owners]
+            self._rows += [row := row + 1 if a == b else 1 for a, b in zip(owners, before, strict=False)]
+        self._keys += keys
+        self._size += len(self._lines[-1])
+        self._records += records
+
+    def drain(self) -> Iterator[Messages]:
+        if self._numbers:
+            lines, keys = b"\n".join([*self._lines, b""]), self._keys if self._keyed else None
+            messages = Messages(lines, len(self._numbers), self._records, self._numbers[0], self._ids(), keys)
+            self._clear()
+            yield messages
+
+    def _ids(self) -> list[bytes] | None:
+        numbers = self._numbers
+        if self._exploded:
+            pairs = numbers + self._rows
+            pairs[::2], pairs[1::2] = numbers, self._rows
+            return (b"%d.%d " * len(numbers) % tuple(pairs)).split()
+        if numbers[-1] - numbers[0] == len(numbers) - 1:
+            return None
+        return (b"%d " * len(numbers) % tuple(numbers)).split()
+
+    def _clear(self) -> None:
+        self._lines: list[bytes] = []
+        self._numbers: list[int] = []
+        self._rows: list[int] = []
+        self._keys: list[bytes] = []
+        self._size = self._records = 0

@@ -1,0 +1,64 @@
+"""A setting's path, compiled. Only a feed that has a path pays for loading the JSONPath library."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from jsondrop.errors import ConfigError
+from jsondrop.shaping.values import Value, element_at, members
+
+Step: TypeAlias = str | int
+Location: TypeAlias = tuple[Step, ...]
+Node: TypeAlias = tuple[Location, Value]
+
+
+@dataclass(frozen=True, slots=True)
+class Path:
+    text: str
+    select: Callable[[Value], Iterator[Node]]
+    """What it selects, in order, each with its place."""
+    steps: Location | None
+    """Its names and indexes, if it selects one value at most."""
+    ranges_over: "Path | None" = None
+    """The path less its last segment, if that is a wildcard."""
+    ends_in_name: bool = False
+    needs_object: bool = False
+    """It starts with a name, so it can select nothing in an array or a scalar."""
+
+    @classmethod
+    def of(cls, text: str, setting: str) -> "Path":
+        from jsondrop.shaping import queries
+
+        with blaming(setting):
+            return queries.compile_path(text)
+
+
+def compile_where(text: str) -> Callable[[Value], bool]:
+    from jsondrop.shaping import queries
+
+    with blaming("where"):
+        return queries.compile_filter(text)
+
+
+@contextmanager
+def blaming(setting: str) -> Iterator[None]:
+    try:
+        yield
+    except ConfigError as error:
+        raise ConfigError(f"{setting}: {error}") from None
+
+
+def follow(value: Value, steps: Location) -> "Value | None":
+    """None if there is nothing at the end of the steps."""
+    for step in steps:
+        if isinstance(step, str):
+            inside = members(value)
+            if inside is None or step not in inside:
+                return None
+            value = inside[step]
+        elif (element := element_at(value, step)) is None:
+            return None
+        else:
+            value = element
+    return value

@@ -1,0 +1,72 @@
+"""A feed's JSON Schema, applied to exact numbers."""
+
+import json
+import re
+from decimal import Decimal
+from typing import Any
+
+import jsonschema_rs
+
+from jsondrop.errors import ConfigError
+from jsondrop.reading.paths import spell_path
+from jsondrop.shaping.values import Fault, exact, shown
+
+_LONGEST_CAUSE = 200
+_HALF_PAIR = re.compile("[\ud800-\udfff]")
+
+
+class Schema:
+    def __init__(self, text: str) -> None:
+        """Raises ConfigError."""
+        try:
+            schema = _decode(text)
+        except (ValueError, RecursionError) as error:
+            raise ConfigError(f"schema: the file is not valid JSON: {error}") from None
+        if not isinstance(schema, dict | bool):
+            raise ConfigError("schema: the file holds no JSON Schema; expected an object")
+        try:
+            self._validator = jsonschema_rs.validator_for(schema, offline=True, mask="the value")
+        except (ValueError, jsonschema_rs.ReferencingError) as error:
+            cause = str(error).partition("\n")[0]
+            raise ConfigError(f"schema: {cause} (a $ref must point into the same file)") from None
+
+    def check(self, message: bytes) -> None:
+        """Raises Fault."""
+        instance = _decode(message.decode())
+        try:
+            try:
+                self._validator.validate(instance)
+            except UnicodeEncodeError:
+                self._validator.validate(_encodable(instance))
+        except jsonschema_rs.ValidationError as error:
+            place = "".join(map(_spelled, error.instance_path))
+            cause = error.message[:_LONGEST_CAUSE]
+            raise Fault("schema", f"the message fails the schema at ${shown(place)}: {cause}") from None
+        except ValueError:
+            raise Fault(
+                "schema", "the message fails the schema, and is nested too deep to say where"
+            ) from None
+
+
+def _integer(text: str) -> int | Decimal:
+    return int(text) if len(text) < 100 else Decimal(text)  # int() takes quadratic time
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"{name} is not JSON")
+
+
+_decode = json.JSONDecoder(parse_float=exact, parse_int=_integer, parse_constant=_refuse_constant).decode
+
+
+def _spelled(step: str | int) -> str:
+    return f"[{step}]" if isinstance(step, int) else spell_path([step])[1:]
+
+
+def _encodable(instance: Any) -> Any:
+    """For the check alone, half a surrogate pair stands as a private-use character of its own."""
+    if isinstance(instance, str):
+        return _HALF_PAIR.sub(lambda half: chr(ord(half[0]) + 0xF0000), instance)
+    if isinstance(instance, dict):
+        return {_encodable(name): _encodable(value) for name, value in instance.items()}
+    return [_encodable(element) for element in instance] if isinstance(instance, list) else instance

@@ -1,0 +1,218 @@
+"""Dates and timestamps as people write them, to one spelling. Raises ValueError with the cause."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+from decimal import ROUND_FLOOR, Decimal
+from functools import partial
+from typing import TypeAlias
+
+from jsondrop.errors import ConfigError
+from jsondrop.shaping.values import exact
+
+Moment: TypeAlias = tuple[datetime, str]
+"""Whole seconds, with the zone if one was written, and the digits of the fraction."""
+
+EPOCH_DECIMALS = {"epoch_s": 9, "epoch_ms": 6}
+NUMBER = re.compile(r"([-+]?)(?=\.?[0-9])0*+([0-9]*+)(?:\.([0-9]*+))?([eE][-+]?[0-9]++)?")
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_SECOND = timedelta(seconds=1)
+_MONTH_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {"sept": 9} | {
+    spelling: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for spelling in (name, name[:3])
+}
+_FLAGS = re.ASCII | re.IGNORECASE | re.VERBOSE
+_RFC_3339 = re.compile(
+    r"(\d{4}-\d\d-\d\d[T\ ](?:[01]\d|2[0-3]):\d\d:[0-5]\d) (?:\.(\d+))? ((?-i:Z)|[-+]\d\d:[0-5]\d|)", _FLAGS
+)
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?,?\ )?"
+_DATES = [
+    re.compile(pattern + r"(?!\d)", _FLAGS)
+    for pattern in (
+        r"(?P<year>\d{4}) (?P<mark>[-/.]) (?P<month>\d\d?) (?P=mark) (?P<day>\d\d?)",
+        r"(?P<year>\d{4}) (?P<month>\d\d) (?P<day>\d\d)",
+        r"(?P<year>\d{4}) -?W (?P<week>\d\d) -? (?P<day>\d)",
+        r"(?P<year>\d{4}) -? (?P<day>\d{3})",
+        _WEEKDAY
+        + r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)? [-/\ ] (?P<month>[a-z]{3,9})\.?,? [-/\ ] (?P<year>\d{4})",
+        _WEEKDAY + r"(?P<month>[a-z]{3,9})\.?\ (?P<day>\d\d?)(?:st|nd|rd|th)? ,?\ (?P<year>\d{4})",
+    )
+]
+_TIME = re.compile(
+    r"""(?:T|,?\ (?:at\ )?)
+    (?P<hour>\d\d|\d(?=[:\ ap]))
+    (?:(?P<mark>:?)(?P<minute>\d\d) (?:(?P=mark)(?P<second>\d\d) (?:[.,](?P<fraction>\d+))?)?)?
+    (?:\ ?(?P<half>[ap])\.?m\.?)?
+    \ ?(?P<utc>Z|UTC|GMT)? (?:(?P<sign>[-+]) (?P<hours>\d\d?) (?::?(?P<minutes>[0-5]\d))?)?""",
+    _FLAGS,
+)
+_DAY_AND_MONTH = re.compile(r"\d\d?([-/. ]) ?\d\d?\1 ?\d\d", re.ASCII)
+_PAST_MICROSECONDS = re.compile(r"(?<=[.,]\d{6})\d+", re.ASCII)
+_LEAP_SECOND = re.compile(r"(?<=\d\d:\d\d:)60")
+_OUT_OF_RANGE = "it lies outside the years 1 to 9999"
+
+
+def zone_named(name: str) -> tzinfo:
+    """Raises ConfigError."""
+    if name == "UTC":
+        return UTC
+    from zoneinfo import ZoneInfo
+
+    try:
+        return ZoneInfo(name)
+    except (LookupError, ValueError, OSError):
+        raise ConfigError(f"{name!r} is no known time zone; give an IANA name such as Europe/Paris") from None
+
+
+def date_reader(spelling: str | None, zone: tzinfo) -> Callable[[str], str]:
+    """Raises ConfigError for a format that could read nothing."""
+    read = _moment_reader(spelling)
+
+    def as_date(text: str) -> str:
+        moment, fraction = read(text)
+        if spelling in EPOCH_DECIMALS:
+            moment = moment.astimezone(zone)
+        elif spelling is None and (moment.time() != time() or fraction.strip("0")):
+            raise ValueError(
+                "it has a time of day, which would be lost; use type: timestamp, or give a format"
+            )
+        return moment.date().isoformat()
+
+    return partial(_within_range, as_date)
+
+
+def timestamp_reader(spelling: str | None, zone: tzinfo) -> Callable[[str], str]:
+    """Raises ConfigError for a format that could read nothing."""
+    read = _moment_reader(spelling)
+
+    def as_timestamp(text: str) -> str:
+        if ":60" in text and _LEAP_SECOND.search(text):
+            return _leap_second(as_timestamp(_LEAP_SECOND.sub("59", text, count=1)))
+        moment, fraction = read(text)
+        if moment.tzinfo is None:
+            moment = _located(moment, zone)
+        fraction = fraction[:9].rstrip("0")
+        return f"{moment.astimezone(UTC).isoformat()[:19]}{'.' if fraction else ''}{fraction}Z"
+
+    return partial(_within_range, as_timestamp)
+
+
+def _within_range(read: Callable[[str], str], text: str) -> str:
+    if len(text) > 200:
+        raise ValueError("it is too long")
+    try:
+        return read(text)
+    except OverflowError:
+        raise ValueError(_OUT_OF_RANGE) from None
+
+
+def _leap_second(second_before: str) -> str:
+    if second_before[11:19] != "23:59:59":
+        raise ValueError("only the last minute of a UTC day can have a leap second")
+    return f"{second_before[:17]}60{second_before[19:]}"
+
+
+def _located(moment: datetime, zone: tzinfo) -> datetime:
+    first = moment.replace(tzinfo=zone)
+    if zone is not UTC and first.utcoffset() != first.replace(fold=1).utcoffset():
+        raise ValueError(f"daylight saving skips or repeats that time in {zone}; write its offset")
+    return first
+
+
+def _moment_reader(spelling: str | None) -> Callable[[str], Moment]:
+    if spelling is None:
+        return _from_usual_spelling
+    if spelling in EPOCH_DECIMALS:
+        return partial(_from_epoch, spelling)
+    sample = datetime(2024, 1, 31, tzinfo=UTC)
+    try:
+        whole = datetime.strptime(sample.strftime(spelling), spelling).year == sample.year  # noqa: DTZ007
+    except (ValueError, re.error):
+        whole = False
+    if not whole:
+        raise ConfigError(
+            f"{spelling!r} is no format; give epoch_s, epoch_ms, or strptime codes with a year, "
+            "such as %d/%m/%Y %H:%M:%S"
+        )
+    return partial(_from_format, spelling)
+
+
+def _from_usual_spelling(text: str) -> Moment:
+    if match := _RFC_3339.fullmatch(text):
+        return datetime.fromisoformat(match[1] + match[3]), match[2] or ""
+    text = " ".join(text.split())
+    for pattern in _DATES:
+        if match := pattern.match(text):
+            day, rest = datetime.combine(_day(match.groupdict()), time()), text[match.end() :]
+            return _with_time(day, rest) if rest else (day, "")
+    if _DAY_AND_MONTH.match(text):
+        raise ValueError("day and month are never guessed; give a format such as %d/%m/%Y or %m/%d/%Y")
+    if NUMBER.fullmatch(text):
+        raise ValueError("a number needs a format, such as epoch_s or epoch_ms")
+    raise ValueError("expected a spelling such as 2024-01-31 or 31 Jan 2024; for another, give a format")
+
+
+def _day(parts: dict[str, str]) -> date:
+    year, day, month = int(parts["year"]), int(parts["day"]), parts.get("month")
+    if "week" in parts:
+        return date.fromisocalendar(year, int(parts["week"]), day)
+    if month is None:
+        if (found := date(year, 1, 1) + timedelta(day - 1)).year != year:
+            raise ValueError(f"{year} has no day {day}")
+        return found
+    if not month.isdigit() and month.lower() not in _MONTHS:
+        raise ValueError(f"{month!r} is no English month")
+    return date(year, _MONTHS.get(month.lower()) or int(month), day)
+
+
+def _with_time(day: datetime, text: str) -> Moment:
+    match = _TIME.fullmatch(text)
+    if not match:
+        raise ValueError("expected a time such as 14:30:00 and, as its zone, Z or an offset such as +01:00")
+    hour, minute, second = (int(match[part] or 0) for part in ("hour", "minute", "second"))
+    fraction = match["fraction"] or ""
+    if match["half"]:
+        if not 1 <= hour <= 12:
+            raise ValueError("AM and PM go with the hours 1 to 12")
+        hour = hour % 12 + (12 if match["half"] in "pP" else 0)
+    if (hour, minute, second, fraction.strip("0")) == (24, 0, 0, ""):
+        day, hour = day + timedelta(1), 0
+    zone = UTC if match["utc"] else None
+    if match["sign"]:
+        if int(match["hours"]) > 23:
+            raise ValueError("its offset is a day or more")
+        offset = timedelta(hours=int(match["hours"]), minutes=int(match["minutes"] or 0))
+        zone = timezone(-offset if match["sign"] == "-" else offset)
+    return day.replace(hour=hour, minute=minute, second=second, tzinfo=zone), fraction
+
+
+def _from_epoch(unit: str, text: str) -> Moment:
+    if not NUMBER.fullmatch(text):
+        raise ValueError(f"format: {unit} takes a number")
+    decimals, number = EPOCH_DECIMALS[unit], exact(text)
+    hint = "; for milliseconds, use format: epoch_ms" if unit == "epoch_s" else ""
+    if not -(10**16) < number < 10**16:
+        raise ValueError(_OUT_OF_RANGE + hint)
+    nanoseconds = number.quantize(Decimal(1).scaleb(-decimals), ROUND_FLOOR).scaleb(decimals)
+    seconds, fraction = divmod(int(nanoseconds), 10**9)
+    try:
+        return _EPOCH + seconds * _SECOND, f"{fraction:09}"
+    except OverflowError:
+        raise ValueError(_OUT_OF_RANGE + hint) from None
+
+
+def _from_format(spelling: str, text: str) -> Moment:
+    finer = ""
+    if "%f" in spelling and (match := _PAST_MICROSECONDS.search(text)):
+        finer, text = match[0], text[: match.start()] + text[match.end() :]
+    # strptime reads a zone's name only to drop it, and which names it knows depends on the machine.
+    names_utc = "%Z" in spelling and "%z" not in spelling
+    if names_utc:
+        spelling = spelling.replace("%Z", "GMT" if "GMT" in text.upper() else "UTC")
+    try:
+        moment = datetime.strptime(text, spelling)  # noqa: DTZ007
+    except ValueError:
+        raise ValueError(f"it is no real date in the format {spelling}") from None
+    zone = UTC if names_utc else moment.tzinfo
+    return moment.replace(microsecond=0, tzinfo=zone), f"{moment.microsecond:06}{finer}"

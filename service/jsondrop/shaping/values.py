@@ -1,0 +1,145 @@
+"""JSON values that stay as they were written until a step has to look inside them."""
+
+import json
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from decimal import Decimal, InvalidOperation
+from itertools import islice
+from typing import TypeAlias
+
+import msgspec
+from msgspec import Raw
+
+from jsondrop.config.units import MiB
+
+Value: TypeAlias = "Raw | dict[str, Value] | list[Value]"
+"""`Raw` is valid, compact JSON text of any kind. A dict or list is a container that a step has opened."""
+Members: TypeAlias = "dict[str, Value]"
+
+NULL = Raw(b"null")
+OBJECT, ARRAY, STRING = b'{["'
+STRING_PATTERN = rb'"(?:[^"\\]++|\\.)*+"'
+
+_SHOWN_CHARACTERS = 40
+_LISTED_AT_ONCE = MiB
+_FARTHEST_EXPONENT = 10**17
+
+_decode_members = msgspec.json.Decoder(dict[str, Raw]).decode
+_decode_elements = msgspec.json.Decoder(list[Raw]).decode
+_encode = msgspec.json.Encoder().encode
+_UP_TO_BRACKET = re.compile(rb'(?:[^][{}"]++|%b)*+(.)' % STRING_PATTERN)
+_UP_TO_MARK = re.compile(rb'(?:[^][{}",:]++|%b)*+(.)' % STRING_PATTERN)
+
+
+class Fault(Exception):
+    """The record in hand is bad."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+
+
+def opening(value: Value) -> int:
+    """The first byte of the value's text, which tells its kind."""
+    if isinstance(value, Raw):
+        return memoryview(value)[0]
+    return OBJECT if isinstance(value, dict) else ARRAY
+
+
+def members(value: Value) -> "Members | None":
+    """None unless the value is an object. Of a repeated name the last counts. Copy before changing."""
+    if not isinstance(value, Raw):
+        return value if isinstance(value, dict) else None
+    if memoryview(value)[0] != OBJECT:
+        return None
+    try:
+        return _decode_members(value)  # type: ignore[return-value]
+    except msgspec.DecodeError:  # it refuses half a surrogate pair, which JSON allows
+        pieces = _pieces(value)
+        return {text_of(bytes(name)): member for name, member in zip(pieces, pieces, strict=True)}
+
+
+def elements(value: Value) -> "Iterable[Value] | None":
+    """None unless the value is an array. A long one is read only as far as it is asked for."""
+    if not isinstance(value, Raw):
+        return value if isinstance(value, list) else None
+    if memoryview(value)[0] != ARRAY:
+        return None
+    try:
+        return _decode_elements(value) if len(value) <= _LISTED_AT_ONCE else _pieces(value)
+    except msgspec.DecodeError:
+        return _pieces(value)
+
+
+def element_at(value: Value, index: int) -> "Value | None":
+    listed = elements(value) or ()
+    if index >= 0:
+        return next(islice(listed, index, None), None)
+    last = deque(listed, maxlen=-index)
+    return last[0] if len(last) == -index else None
+
+
+def children(value: Value) -> Iterable[tuple[str | int, Value]]:
+    if (inside := members(value)) is not None:
+        return inside.items()
+    return enumerate(elements(value) or ())
+
+
+def render(value: Value) -> bytes:
+    """Compact JSON text."""
+    try:
+        return _encode(value)
+    except UnicodeEncodeError:  # a name holds half a surrogate pair
+        if isinstance(value, dict):
+            return b"{%b}" % b",".join([quoted(name) + b":" + render(item) for name, item in value.items()])
+        return b"[%b]" % b",".join([render(item) for item in elements(value) or ()])
+
+
+def quoted(text: str) -> bytes:
+    try:
+        return _encode(text)
+    except UnicodeEncodeError:
+        return json.dumps(text, ensure_ascii=False).encode(errors="backslashreplace")
+
+
+def text_of(string: bytes) -> str:
+    """What a JSON string says."""
+    return json.loads(string.decode()) if b"\\" in string else string[1:-1].decode()
+
+
+def exact(number: str) -> Decimal:
+    try:
+        return Decimal(number)
+    except InvalidOperation:  # an exponent of 19 digits or more
+        mantissa, _, exponent = number.lower().partition("e")
+        return Decimal(f"{mantissa}e{'-' if exponent[0] == '-' else ''}{_FARTHEST_EXPONENT}")
+
+
+def kind_of(value: Value) -> str:
+    kinds = {"{": "an object", "[": "an array", '"': "text", "t": "a boolean", "f": "a boolean", "n": "null"}
+    return kinds.get(chr(opening(value)), "a number")
+
+
+def shown(text: bytes | str) -> str:
+    """Short enough for an error message."""
+    if isinstance(text, bytes):
+        text = text[: 8 * _SHOWN_CHARACTERS].decode(errors="ignore")
+    return text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "..."
+
+
+def _pieces(container: Raw) -> Iterator[Raw]:
+    """What stands between the container's own commas and colons."""
+    text = memoryview(container)
+    start = position = 1
+    depth = 0
+    while match := (_UP_TO_BRACKET if depth else _UP_TO_MARK).match(text, position):
+        position = match.end()
+        if match[1] in b"[{":
+            depth += 1
+        elif depth:
+            depth -= 1
+        elif position - 1 > start:
+            yield Raw(text[start : position - 1])
+            start = position
