@@ -16,8 +16,8 @@ LOOPBACK = "127.0.0.1"
 _GUARD = ("/bin/sh", "-c", "trap '' HUP; read -r _; kill -s KILL 0")
 
 
-class NotStarted(OSError):
-    """A child ended or hung before it was ready."""
+class Stopped(OSError):
+    """A child has ended, or hung before it was ready: show the end of its log and give up."""
 
 
 class Child:
@@ -60,14 +60,21 @@ class Child:
     def last_words(self) -> str:
         return "\n".join(self.output().splitlines()[-20:])
 
+    def check(self) -> None:
+        if not self.running:
+            raise Stopped(f"{self.name} has stopped. Its log ends:\n{self.last_words()}")
+
     def wait_until(self, ready: Callable[[], bool], timeout: float = 180) -> None:
-        """Raises NotStarted, with the end of the log."""
+        """Raises Stopped, with the end of the log. If it raises anything, the child is killed."""
         deadline = time.monotonic() + timeout
-        while not ready():
-            if not self.running or time.monotonic() > deadline:
-                self.kill()
-                raise NotStarted(f"{self.name} did not start. Its log ends:\n{self.last_words()}")
-            time.sleep(0.05)
+        try:
+            while not ready():
+                if not self.running or time.monotonic() > deadline:
+                    raise Stopped(f"{self.name} did not start. Its log ends:\n{self.last_words()}")
+                time.sleep(0.05)
+        except BaseException:
+            self.kill()
+            raise
 
     def stop(self, timeout: float = 30) -> int:
         """SIGTERM, then SIGKILL after `timeout` seconds. Gives the exit status."""

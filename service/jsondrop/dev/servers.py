@@ -11,7 +11,7 @@ from pathlib import Path
 
 from jsondrop.dev.broker import Broker
 from jsondrop.dev.process import LOOPBACK, Child, free_port, listens
-from jsondrop.errors import ConfigError, Unavailable
+from jsondrop.errors import ConfigError
 
 
 @dataclass(frozen=True)
@@ -68,11 +68,9 @@ class Servers:
     moto: Moto
 
     def check(self) -> None:
-        """Raises Unavailable if one has ended."""
-        for dependency, child in (("kafka", self.broker.child), ("s3", self.moto.child)):
-            if not child.running:
-                message = f"{child.name} has stopped. Its log ends:\n{child.last_words()}"
-                raise Unavailable(dependency, message)  # type: ignore[arg-type]
+        """Raises Stopped if one has ended."""
+        self.broker.child.check()
+        self.moto.child.check()
 
 
 @contextmanager

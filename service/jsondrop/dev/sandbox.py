@@ -1,0 +1,107 @@
+"""The service on the local servers, with the example feeds and the user's own."""
+
+import asyncio
+import http.client
+import os
+import sys
+from collections.abc import Awaitable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from jsondrop.config.loading import load_config
+from jsondrop.config.settings import FeedsConfig, Settings, Storage
+from jsondrop.dev.process import LOOPBACK, Child, free_port
+from jsondrop.dev.servers import Servers, local_servers
+from jsondrop.prepare.recipe import compile_feeds
+from jsondrop.storage.bucket import open_bucket
+from jsondrop.storage.provision import create_notifying_bucket
+
+EXAMPLES = Path(__file__).parent / "examples"
+BUCKET = "landing"
+
+
+def own_feeds(config_path: Path | None) -> dict[str, Any]:
+    """The user's feeds as plain settings, or else one that takes any JSON. Raises ConfigError."""
+    if not config_path:
+        return {"demo": {}}
+    config = load_config(config_path, FeedsConfig)
+    compile_feeds(config)
+    return {name: feed.model_dump(mode="json", exclude_unset=True) for name, feed in config.feeds.items()}
+
+
+class Sandbox:
+    def __init__(self, servers: Servers, config_path: Path, service: Child) -> None:
+        self.servers = servers
+        self.config_path = config_path
+        self.settings = load_config(config_path, Settings)
+        self.service = service
+
+    async def drop_examples(self) -> int:
+        """Returns how many there are."""
+        files = sorted(EXAMPLES.glob("*/*"))
+        async with open_bucket(self.settings.storage) as bucket:
+            for file in files:
+                key = f"{self.settings.storage.prefixes.inbox}{file.parent.name}/{file.name}"
+                await bucket.put(key, file.read_bytes(), "application/json")
+        return len(files)
+
+    async def supervised(self, *jobs: Awaitable[None]) -> None:
+        """Runs the jobs until one of them ends. Raises Stopped if a process does."""
+        tasks = [asyncio.ensure_future(job) for job in (self._check_processes(), *jobs)]
+        try:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            done.pop().result()
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+
+    async def _check_processes(self) -> None:
+        while True:
+            self.servers.check()
+            self.service.check()
+            await asyncio.sleep(0.2)
+
+
+@contextmanager
+def open_sandbox(folder: Path, feeds: dict[str, Any]) -> Iterator[Sandbox]:
+    """From here on, this process's AWS clients know the local credentials alone."""
+    with local_servers(folder) as servers:
+        environment = servers.addresses.environment()
+        os.environ.clear()
+        os.environ.update(environment)
+        port = free_port()
+        config_path = folder / "jsondrop.yaml"
+        config_path.write_text(yaml.safe_dump(_config(servers, feeds, port), sort_keys=False))
+        command = (sys.executable, "-m", "jsondrop", "run", "-c", config_path)
+        service = Child("jsondrop", command, folder / "jsondrop.log", cwd=folder)
+        try:
+            service.wait_until(lambda: _is_ready(port))
+            yield Sandbox(servers, config_path, service)
+        finally:
+            service.stop()
+
+
+def _config(servers: Servers, feeds: dict[str, Any], port: int) -> dict[str, Any]:
+    storage = Storage.model_validate({"bucket": BUCKET, "endpoint_url": servers.addresses.endpoint_url})
+    # The examples' feeds come first, so that a `match: "**"` of the user's does not take their files.
+    examples = yaml.safe_load((EXAMPLES / "feeds.yaml").read_bytes())["feeds"]
+    return {
+        "storage": storage.model_dump(exclude_unset=True),
+        "kafka": {"bootstrap_servers": servers.addresses.bootstrap_servers, "topics": {"partitions": 2}},
+        "events": {"sqs": {"queue_url": asyncio.run(create_notifying_bucket(storage))}},
+        "http": {"port": port},
+        "feeds": examples | feeds,
+    }
+
+
+def _is_ready(port: int) -> bool:
+    try:
+        with closing(http.client.HTTPConnection(LOOPBACK, port, timeout=10)) as connection:
+            connection.request("GET", "/readyz")
+            return connection.getresponse().status == 200
+    except OSError:
+        return False

@@ -1,0 +1,72 @@
+"""Each finished file as a consumer sees it: its receipt, and the first of its messages."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Coroutine
+from contextlib import aclosing
+from dataclasses import dataclass, field
+
+import msgspec
+
+from jsondrop.config.settings import Settings
+from jsondrop.kafka.connection import Cluster
+from jsondrop.kafka.reader import Record, follow
+from jsondrop.kafka.topics import Topics
+from jsondrop.prepare.receipt import Receipt
+
+SHOWN_MESSAGES = 10
+
+
+@dataclass
+class _Arrived:
+    count: int = 0
+    first: list[bytes] = field(default_factory=list)
+
+
+class Watcher:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._cluster = Cluster(settings.kafka)
+        self._topics = Topics(self._cluster)
+        self._receipts: asyncio.Queue[Receipt] = asyncio.Queue()
+        self._arrived: defaultdict[str, _Arrived] = defaultdict(_Arrived)
+        self._news = asyncio.Event()
+
+    async def readers(self) -> list[Coroutine[None, None, None]]:
+        """For the caller to run. They see all that is committed after this returns."""
+        topics = {self._settings.topic_of(feed) for feed in self._settings.feeds}
+        readers: list[Coroutine[None, None, None]] = [
+            self._collect(await self._follow(topic)) for topic in topics
+        ]
+        readers.append(self._collect_receipts(await self._follow(self._settings.own_topic("receipts"))))
+        return readers
+
+    async def next_file(self) -> tuple[Receipt, list[bytes]]:
+        """Waits until all of the file's messages have come back."""
+        receipt = await self._receipts.get()
+        while self._arrived[receipt.file_id].count < receipt.messages_published:
+            self._news.clear()
+            await self._news.wait()
+        return receipt, self._arrived.pop(receipt.file_id).first
+
+    async def _follow(self, topic: str) -> AsyncGenerator[list[Record]]:
+        batches = follow(self._cluster, await self._topics.ensure(topic))
+        await anext(batches)  # it has found the topic's end
+        return batches
+
+    async def _collect(self, batches: AsyncGenerator[list[Record]]) -> None:
+        async with aclosing(batches):
+            async for batch in batches:
+                for record in batch:
+                    file_id = dict(record.headers).get("jsondrop.id", b"").partition(b":")[0]
+                    arrived = self._arrived[file_id.decode(errors="replace")]
+                    arrived.count += 1
+                    if arrived.count <= SHOWN_MESSAGES:
+                        arrived.first.append(record.value or b"")
+                self._news.set()
+
+    async def _collect_receipts(self, batches: AsyncGenerator[list[Record]]) -> None:
+        async with aclosing(batches):
+            async for batch in batches:
+                for record in batch:
+                    self._receipts.put_nowait(msgspec.json.decode(record.value or b"", type=Receipt))

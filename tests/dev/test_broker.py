@@ -1,0 +1,9 @@
+import pytest
+
+from jsondrop.dev.broker import Broker
+from jsondrop.dev.process import Stopped
+
+
+def test_a_broker_that_cannot_start_says_why(tmp_path):
+    with pytest.raises(Stopped, match=r"num\.partitions"):
+        Broker(tmp_path, properties={"num.partitions": "many"}).start()
