@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 SEARCHED_BYTES = 128 * KiB
 
 _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-_STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[][{}]', re.DOTALL)
+_STRING_OR_BRACKET = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*"?|[][{}]', re.DOTALL)
 _ARRAY_OF_OBJECTS = re.compile(rb"\[\s*\{")
 _LONGEST_SUGGESTION = 150
 

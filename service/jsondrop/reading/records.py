@@ -17,7 +17,7 @@ class Origin(NamedTuple):
 
 @dataclass(slots=True)
 class Run:
-    """Well-formed records that follow one another: about 1 MiB of them, or one larger one.
+    """Well-formed records that follow one another: up to about 1 MiB of them, or one larger one.
 
     Each is valid UTF-8 JSON within the feed's limits, as written less the white space between tokens.
     It may be any JSON value, and may hold a lone surrogate escape or a repeated name.
@@ -41,6 +41,8 @@ class BadRecord:
     column: int
     text: str
     """The record as it was written."""
+    fault_at: int | None = None
+    """The index in `text` of a syntax error."""
 
 
 @dataclass(slots=True)

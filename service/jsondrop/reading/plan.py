@@ -1,0 +1,121 @@
+"""A feed's reading settings, compiled once."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import combinations
+
+from jsondrop.config.feed import ContextSource, Feed
+from jsondrop.errors import ConfigError
+from jsondrop.reading.paths import parse_path
+
+Key = str | int
+Path = tuple[Key | None, ...]
+"""None is a wildcard."""
+
+_MAX_STEPS = 64
+
+
+@dataclass(slots=True)
+class Node:
+    """What `root` makes of the value at one position."""
+
+    children: dict[Key, "Node"] = field(default_factory=dict)
+    other: "Node | None" = None
+    """For every key that `children` lacks: a wildcard ranges over this value."""
+    selected: bool = False
+    elements: "Node | None" = None
+    """For each element, if this value is selected and turns out to be an array."""
+    null_is_record: bool = True
+    wildcards: tuple[int, ...] = ()
+    """The depths at which the path that ends here has its wildcards."""
+
+    def child(self, key: Key) -> "Node | None":
+        return self.elements or self.children.get(key, self.other)
+
+
+class ReadingPlan:
+    """Raises ConfigError, whose text starts with the setting."""
+
+    def __init__(self, feed: Feed) -> None:
+        self.feed = feed
+        with _setting("root"):
+            roots = [_steps(text) for text in feed.root]
+            for (a, a_steps), (b, b_steps) in combinations(zip(feed.root, roots, strict=True), 2):
+                if all(None in pair or pair[0] == pair[1] for pair in zip(a_steps, b_steps, strict=False)):
+                    raise ConfigError(f"{a!r} and {b!r} overlap, so a record could be read twice")
+        self.root = _node(roots, 0, feed.unwrap)
+        self.root_depth = max(map(len, roots)) + feed.unwrap
+
+        self.context_paths: dict[str, tuple[Key, ...]] = {}
+        self.context_wildcards: dict[str, int] = {}
+        for name, source in feed.context.items():
+            with _setting(f"context.{name}"):
+                self._add_context(name, source, max(root.count(None) for root in roots))
+
+        with _setting("join_text"):
+            self.join_text = None if feed.join_text is None else parse_path(feed.join_text)
+        self.rows: ReadingPlan | None = None
+        """With `join_text`: how the rows that hold the pieces are read."""
+        if self.join_text is not None:
+            kept = {"nan_as_null": feed.nan_as_null, "limits": feed.limits}
+            self.rows = ReadingPlan(Feed.model_validate(kept))
+
+    def _add_context(self, name: str, source: str | ContextSource, wildcards: int) -> None:
+        if isinstance(source, str):
+            steps = _steps(source)
+            if None in steps:
+                raise ConfigError(f"{source!r} must lead to one value, so it can have no wildcard")
+            self.context_paths[name] = tuple(step for step in steps if step is not None)
+        elif source.wildcard:
+            if source.wildcard > wildcards:
+                raise ConfigError(f"there is no wildcard {source.wildcard}: root has {wildcards}")
+            self.context_wildcards[name] = source.wildcard - 1
+
+
+@contextmanager
+def _setting(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ConfigError as error:
+        raise ConfigError(f"{name}: {error}") from None
+
+
+def _steps(text: str) -> Path:
+    if text == "$":
+        return ()
+    from jsonpath_rfc9535.segments import JSONPathChildSegment
+    from jsonpath_rfc9535.selectors import IndexSelector, NameSelector, WildcardSelector
+
+    steps: list[Key | None] = []
+    for segment in parse_path(text).segments:
+        match segment.selectors if isinstance(segment, JSONPathChildSegment) else ():
+            case [NameSelector(name=name)]:
+                steps.append(name)
+            case [IndexSelector(index=index)] if index >= 0:
+                steps.append(index)
+            case [WildcardSelector()]:
+                steps.append(None)
+            case _:
+                allowed = "names, non-negative indexes and wildcards, one at a step"
+                raise ConfigError(f"{text!r} cannot be followed in a stream; use only {allowed}")
+    if len(steps) > _MAX_STEPS:
+        raise ConfigError(f"a path may have {_MAX_STEPS} steps at most")
+    return tuple(steps)
+
+
+def _node(paths: Sequence[Path], depth: int, unwrap: bool) -> Node:
+    """`paths` all lead here. As they don't overlap, one that ends here is the only one."""
+    if len(path := paths[0]) == depth:
+        wildcards = tuple(at for at, step in enumerate(path) if step is None)
+        return Node(
+            selected=True,
+            elements=Node(selected=True, wildcards=wildcards) if unwrap else None,
+            null_is_record=not path or path[-1] is None,
+            wildcards=wildcards,
+        )
+    below = {
+        key: _node([path for path in paths if path[depth] in (key, None)], depth + 1, unwrap)
+        for key in dict.fromkeys(path[depth] for path in paths)
+    }
+    return Node({key: node for key, node in below.items() if key is not None}, below.get(None))

@@ -1,0 +1,116 @@
+"""The fast way: msgspec validates a block of values and marks them out, without building objects.
+
+A block starts at a known boundary and ends at a guessed one. It validates only if the guess was right,
+so a wrong guess costs time and nothing else. Whatever fails here is left to the careful way.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+
+import msgspec
+from msgspec import Raw
+
+from jsondrop.reading.compact import compact_by_hand, disguised
+from jsondrop.reading.tokens import CLOSER_OF, RECORD_SEPARATOR, SCALAR, WHITE
+
+Records = Sequence[bytes | Raw]
+
+REFUSED = (msgspec.DecodeError, RecursionError)
+
+split_array = msgspec.json.Decoder(list[Raw]).decode
+split_values = msgspec.json.Decoder(Raw).decode_lines
+validate = msgspec.json.Decoder(Raw).decode
+
+_SCALAR = re.compile(SCALAR)
+_TRAILING = "JSON is malformed: trailing characters (byte "
+_SAMPLE_BYTES = 512
+
+
+class Splitter:
+    def __init__(self, nan_as_null: bool) -> None:
+        self.nan_as_null = nan_as_null
+        self.lenient = False
+        """The file has shown something valid that msgspec refuses, so it gets disguised text from now on."""
+        self._original = self._disguised = b""
+
+    def view(self, text: bytes) -> bytes:
+        """`text` as msgspec should see it."""
+        if not self.lenient:
+            return text
+        if text is not self._original:
+            self._original, self._disguised = text, disguised(text, self.nan_as_null)
+        return self._disguised
+
+    def elements(self, block: bytes) -> Records | None:
+        """The compact elements of `[block]`, or None if that is no array."""
+        array = b"[%b]" % block
+        try:
+            if self.lenient:
+                return _by_hand(self.spans(array, split_array))
+            return _already_compact(array, split_array) or split_array(msgspec.json.format(array, indent=-1))
+        except REFUSED:
+            return None
+
+    def values(self, block: bytes) -> tuple[Records, bool] | None:
+        """The compact values of `block`, and whether each sat on one line."""
+        try:
+            if not self.lenient and (records := _already_compact(block, split_values)):
+                return records, True
+            spans = self.spans(block, split_values)
+            array = b"[%b]" % b",".join(spans)
+            if RECORD_SEPARATOR in array:
+                return None
+            one_line = b"\n" not in array and b"\r" not in array
+            if self.lenient:
+                return _by_hand(spans), one_line
+            return split_array(msgspec.json.format(array, indent=-1)), one_line
+        except REFUSED:
+            return None
+
+    def spans(self, block: bytes, split: Callable[[bytearray], list[Raw]]) -> list[Raw]:
+        """The values as they were written."""
+        stand_in = disguised(block, self.nan_as_null) if self.lenient else block
+        return _split_as(bytearray(stand_in), block, split)
+
+
+def value_end(text: bytes, start: int, stop: int) -> int | None:
+    """Where the value at `start` ends, if it is well formed and does so by `stop`."""
+    if start >= stop:
+        return None
+    if text[start] not in CLOSER_OF:
+        found = _SCALAR.match(text, start)
+        return found.end() if found and found.end() <= stop and found.end() < len(text) else None
+    end = stop
+    try:
+        validate(memoryview(text)[start:stop])
+    except REFUSED as error:
+        # msgspec tells where a value ends only in its complaint about what follows.
+        if not (complaint := str(error)).startswith(_TRAILING):
+            return None
+        end = start + int(complaint[len(_TRAILING) : -1]) - 1
+    return start + len(text[start:end].rstrip(WHITE)) if text[end - 1] in WHITE else end
+
+
+def _already_compact(block: bytes, split: Callable[[bytearray], list[Raw]]) -> list[Raw] | None:
+    """Saves two passes in three. An underscore is valid just where a space need not be removed: in a string."""
+    if block.find(b'": ', 0, _SAMPLE_BYTES) >= 0:
+        return None
+    try:
+        spans = _split_as(bytearray(block).replace(b" ", b"_"), block, split)
+    except REFUSED:
+        return None
+    joined = b"".join(spans)
+    return None if any(byte in joined for byte in b"\n\r\t\x1e") else spans
+
+
+def _split_as(stand_in: bytearray, block: bytes, split: Callable[[bytearray], list[Raw]]) -> list[Raw]:
+    """A Raw is a view of its buffer, so putting `block` back there gives spans of the true text."""
+    if split is split_values and RECORD_SEPARATOR in stand_in:
+        stand_in = stand_in.replace(RECORD_SEPARATOR, b"\n")
+    spans = split(stand_in)
+    memoryview(stand_in)[:] = block
+    return spans
+
+
+def _by_hand(spans: list[Raw]) -> list[bytes]:
+    return compact_by_hand(b"\0".join(spans)).split(b"\0") if spans else []

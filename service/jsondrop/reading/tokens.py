@@ -1,0 +1,38 @@
+"""JSON's tokens as bytes and patterns."""
+
+import re
+
+END = -1
+"""Stands for the byte after the file's last."""
+QUOTE, COMMA, COLON, BACKSLASH = b'",:\\'
+OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT = b"[]{}"
+CLOSER_OF = {OPEN_ARRAY: CLOSE_ARRAY, OPEN_OBJECT: CLOSE_OBJECT}
+MARKS = frozenset(b",:]}")
+"""One of these after a top-level value shows that it was only a part of something."""
+LINE_ENDS = frozenset((*b"\r\n", END))
+WHITE = b" \t\r\n"
+RECORD_SEPARATOR = b"\x1e"
+
+STRING_BODY = rb'[^"\\\x00-\x1f]*+(?:\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})[^"\\\x00-\x1f]*+)*'
+STRING = rb'"%s"' % STRING_BODY
+GLUE = rb"[\w.+-]"
+"""What cannot follow a number or a literal: `2024-10-11` is not three numbers."""
+SCALAR = rb"(?:%s|(?:-?(?:0|[1-9]\d*+)(?:\.\d++)?(?:[eE][-+]?\d++)?|true|false|null)(?!%s))" % (STRING, GLUE)
+
+
+class Stretch:
+    """A pattern that may match nothing, and so always matches."""
+
+    def __init__(self, pattern: bytes) -> None:
+        self._match = re.compile(pattern, re.DOTALL).match
+
+    def end(self, text: bytes, start: int) -> int:
+        return self._match(text, start).end()  # type: ignore[union-attr]
+
+
+SPACE = Stretch(rb"[ \t\r\n]*")
+INLINE_SPACE = Stretch(rb"[ \t]*")
+# Between top-level values there may also be RFC 7464's separators and the byte order marks of joined files.
+GAP = Stretch(rb"[ \t\r\n\x1e]*+(?:\xef\xbb\xbf[ \t\r\n\x1e]*+)*")
+INLINE_GAP = Stretch(rb"[ \t\x1e]*+(?:\xef\xbb\xbf[ \t\x1e]*+)*")
+REST_OF_LINE = Stretch(rb"[^\r\n]*")

@@ -1,0 +1,167 @@
+"""A sliding view of the text, so that the parsers above it can read as if the whole file were there.
+
+The parsers are generators. They yield nothing but a pause: for more input, or to give others a turn.
+"""
+
+import codecs
+from collections import deque
+from collections.abc import Callable, Generator
+from typing import IO, TypeVar
+
+from jsondrop.reading.places import Place
+from jsondrop.reading.tape import Tape
+from jsondrop.reading.tokens import END, Stretch
+
+T = TypeVar("T")
+Steps = Generator[None, None, T]
+
+MARGIN = 32
+"""After `skip`, this many bytes are in view, unless the file ends sooner."""
+
+_STEPS_IN_A_TURN = 256
+
+
+class Window:
+    """`text[pos]` is the next byte. Anything that yields may replace `text` and move `pos`."""
+
+    def __init__(self, block_bytes: int, stash: Callable[[], IO[bytes]]) -> None:
+        self.block_bytes = block_bytes
+        self.text = b""
+        self.pos = 0
+        self.base = 0
+        """The offset of `text[0]` in the file."""
+        self.complete = False
+        """`text` reaches the end of the file."""
+        self.starved = False
+        self.clips: list[Clip] = []
+        self._input: deque[bytes] = deque()
+        self._input_ended = False
+        self._stash = stash
+        self._tape: Tape | None = None
+        self._holds: list[Place] = []
+        self._counted = Place()
+        self._steps = 0
+
+    def push(self, data: bytes, final: bool) -> None:
+        self._input.extend(data[at : at + self.block_bytes] for at in range(0, len(data), self.block_bytes))
+        self._input_ended = final
+        self.starved = False
+
+    def close(self) -> None:
+        if self._tape:
+            self._tape.close()
+            self._tape = None
+
+    @property
+    def offset(self) -> int:
+        return self.base + self.pos
+
+    def place(self) -> Place:
+        self._counted = self._counted.after(self.text[self._counted.offset - self.base : self.pos])
+        return self._counted
+
+    def tired(self) -> bool:
+        """Counts a slow step. True now and then, when it is time to pause."""
+        self._steps += 1
+        return not self._steps % _STEPS_IN_A_TURN
+
+    def skip(self, stretch: Stretch) -> Steps[int]:
+        """Moves past `stretch`, however long it is, and returns the byte after it, or END."""
+        while True:
+            self.pos = pos = stretch.end(self.text, self.pos)
+            if len(self.text) - pos >= MARGIN or self.complete:
+                return self.text[pos] if pos < len(self.text) else END
+            yield from self.need(MARGIN)
+
+    def need(self, size: int) -> Steps[None]:
+        """Brings the next `size` bytes into view, or all that are left."""
+        if len(self.text) - self.pos >= size or self.complete:
+            return
+        self._drop_the_past()
+        pieces, held = [self.text], len(self.text)
+        while held < size + self.block_bytes // 2:
+            if self._tape and self.base + held < self._tape.end:
+                pieces.append(self._tape.read(self.base + held, self.block_bytes))
+            elif self._input:
+                pieces.append(self._input.popleft())
+            elif self._input_ended:
+                self.complete = True
+                break
+            else:
+                self.starved = True
+                yield
+                continue
+            held += len(pieces[-1])
+        self.text = b"".join(pieces)
+        yield
+
+    def hold(self) -> None:
+        """Keeps everything from here on, until the matching `rewind`."""
+        self._holds.append(self.place())
+
+    def rewind(self) -> None:
+        self._counted = place = self._holds.pop()
+        if place.offset < self.base:
+            self._record(len(self.text), place)
+            self.text, self.base, self.complete = b"", place.offset, False
+        self.pos = place.offset - self.base
+
+    def _drop_the_past(self) -> None:
+        self.place()
+        for clip in self.clips:
+            clip.catch_up()
+        if self._tape and self._tape.end <= self.base + len(self.text) and not self._holds_before(self.base):
+            self.close()
+        if self._holds_before(self.offset):
+            self._record(self.pos, self._holds[0])
+        self.text, self.base, self.pos = self.text[self.pos :], self.offset, 0
+
+    def _holds_before(self, offset: int) -> bool:
+        return bool(self._holds) and self._holds[0].offset < offset
+
+    def _record(self, until: int, held: Place) -> None:
+        self._tape = self._tape or Tape(held.offset, self._stash)
+        self._tape.append(self.text[self._tape.end - self.base : until])
+
+
+class Clip:
+    """The first `limit` bytes of what a window passes, from the last `restart` on."""
+
+    def __init__(self, window: Window, limit: int) -> None:
+        self._window = window
+        self._decoder = codecs.getincrementaldecoder("utf-8")()
+        self.restart(limit)
+        window.clips.append(self)
+
+    def restart(self, limit: int, watch: bool = False) -> None:
+        """With `watch`, `is_utf8` can be asked."""
+        self.start = self._seen = self._window.offset
+        self._limit = limit
+        self._pieces: list[bytes] = []
+        self._valid = watch
+        if watch:
+            self._decoder.reset()
+
+    def text(self) -> bytes:
+        self.catch_up()
+        self._pieces = [b"".join(self._pieces)]
+        return self._pieces[0]
+
+    def is_utf8(self) -> bool:
+        """Speaks for all that was passed, even beyond the limit."""
+        self.catch_up()
+        return self._valid
+
+    def catch_up(self) -> None:
+        window, room = self._window, self.start + self._limit - self._seen
+        if window.offset <= self._seen or (room <= 0 and not self._valid):
+            return
+        passed = window.text[self._seen - window.base : window.pos]
+        self._seen = window.offset
+        if room > 0:
+            self._pieces.append(passed[:room])
+        try:
+            if self._valid:
+                self._decoder.decode(passed)
+        except UnicodeDecodeError:
+            self._valid = False
