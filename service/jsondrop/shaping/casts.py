@@ -3,7 +3,10 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import partial
+
+import msgspec
 
 from jsondrop.config.feed import FieldSpec
 from jsondrop.errors import ConfigError
@@ -16,12 +19,14 @@ MOST_ADDED_ZEROS = 1_000_000
 
 _INTEGER = rb"(?:0|-?[1-9][0-9]*+)"
 _NUMBER = rb"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?+(?:[eE][-+]?[0-9]++)?+"
-# 29 February is left to the calendar.
+# Far years and 29 February are left to the calendar.
 _DATE = (
-    rb"[1-9]\d{3}-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])"
+    rb"[12]\d{3}-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])"
     rb"|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)"
 )
-_TIME = rb"T(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{0,8}[1-9])?Z"
+_TIME = rb"(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d"
+_OFFSET = rb"(?:Z|[-+](?:[01]\d|2[0-3]):[0-5]\d)"
+_TRAILING_ZEROS = re.compile(rb"(\.\d*[1-9])0+Z")
 _BOOLEANS = dict.fromkeys(("true", "yes", "1"), "true") | dict.fromkeys(("false", "no", "0"), "false")
 _SEPARATED_DIGITS = re.compile(r"[-+]?[0-9.,'’_\s]*[0-9]")
 
@@ -30,10 +35,8 @@ _SEPARATED_DIGITS = re.compile(r"[-+]?[0-9.,'’_\s]*[0-9]")
 class Cast:
     convert: Callable[[bytes], bytes]
     """Raises ValueError with the cause."""
-    settled: bytes
-    """A pattern for texts that are their own result, so that a whole column can be checked at once."""
-    drops_quotes: bool = False
-    """A settled text may stand in quotes, which are no part of the result."""
+    convert_lines: Callable[[bytes], bytes | None]
+    """The same at C speed for many values, one a line. None unless all are spelled in the usual way."""
 
 
 def compile_cast(spec: FieldSpec, setting: str) -> Cast | None:
@@ -58,8 +61,37 @@ def _time_cast(spec: FieldSpec, setting: str) -> Cast:
         return _from_text(read, b'"%b"', value)
 
     if spec.format is not None:
-        return Cast(convert, b"null")
-    return Cast(convert, b'"%b"' % (_DATE if spec.type == "date" else _DATE + _TIME))
+        return Cast(convert, lambda lines: None)
+    if spec.type == "date":
+        return Cast(convert, partial(_unchanged, _lines_of(b'"%b"' % _DATE)))
+    return Cast(convert, partial(_timestamp_lines, spec.timezone == "UTC"))
+
+
+def _lines_of(pattern: bytes) -> re.Pattern[bytes]:
+    return re.compile(rb"(?:(?:%b|null)\n)*+" % pattern)
+
+
+def _unchanged(settled: re.Pattern[bytes], lines: bytes) -> bytes | None:
+    return lines if settled.fullmatch(lines) else None
+
+
+def _unquoted(settled: re.Pattern[bytes], alphabet: bytes, lines: bytes) -> bytes | None:
+    """Valid JSON that is spelled in `alphabet` alone needs no closer look."""
+    if not lines.translate(None, alphabet + b"null\n"):
+        return lines
+    return lines.replace(b'"', b"") if settled.fullmatch(lines) else None
+
+
+def _timestamp_lines(default_is_utc: bool, lines: bytes) -> bytes | None:
+    if _utc_timestamps.fullmatch(lines):
+        return lines
+    if default_is_utc and _local_timestamps.fullmatch(lines):
+        lines = lines.replace(b'"\n', b'Z"\n')
+    elif not _zoned_timestamps.fullmatch(lines):
+        return None
+    moments = [moment and moment.astimezone(UTC) for moment in _decode_moments(lines.replace(b" ", b"T"))]
+    lines = _encode_lines(moments)
+    return _TRAILING_ZEROS.sub(rb"\1Z", lines) if b"." in lines else lines
 
 
 def _from_text(read: Callable[[str], str], template: bytes, value: bytes) -> bytes:
@@ -84,6 +116,8 @@ def _number(text: str) -> str:
 
 
 def _integer(text: str) -> str:
+    if text.isascii() and text.isdigit():
+        return text.lstrip("0") or "0"
     number = exact(_number(text))
     if not number:
         return "0"
@@ -101,9 +135,18 @@ def _boolean(text: str) -> str:
     return _BOOLEANS[text.lower()]
 
 
+def _scalar_cast(read: Callable[[str], str], result: bytes, alphabet: bytes) -> Cast:
+    return Cast(partial(_from_text, read, b"%b"), partial(_unquoted, _lines_of(b'"?%b"?' % result), alphabet))
+
+
 _SIMPLE_CASTS = {
-    "string": Cast(_string, rb'".*+'),
-    "integer": Cast(partial(_from_text, _integer, b"%b"), b'"?%b"?' % _INTEGER, drops_quotes=True),
-    "number": Cast(partial(_from_text, _number, b"%b"), b'"?%b"?' % _NUMBER, drops_quotes=True),
-    "boolean": Cast(partial(_from_text, _boolean, b"%b"), b'"?(?:true|false)"?', drops_quotes=True),
+    "string": Cast(_string, partial(_unchanged, _lines_of(b'".*+'))),
+    "integer": _scalar_cast(_integer, _INTEGER, b"0123456789"),
+    "number": _scalar_cast(_number, _NUMBER, b"0123456789.-+eE"),
+    "boolean": _scalar_cast(_boolean, b"(?:true|false)", b"truefals"),
 }
+_utc_timestamps = _lines_of(rb'"%bT%b(?:\.\d{0,8}[1-9])?Z"' % (_DATE, _TIME))
+_zoned_timestamps = _lines_of(rb'"%b[T ]%b(?:\.\d{1,6})?%b"' % (_DATE, _TIME, _OFFSET))
+_local_timestamps = _lines_of(rb'"%b[T ]%b(?:\.\d{1,6})?"' % (_DATE, _TIME))
+_decode_moments = msgspec.json.Decoder(datetime | None).decode_lines
+_encode_lines = msgspec.json.Encoder().encode_lines

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, repeat
+from operator import itemgetter
 from typing import Any
 
 from msgspec import Raw
@@ -22,6 +23,7 @@ from jsondrop.shaping.values import NULL, Fault, Value, quoted, render
 MOST_ROWS = 8192
 MOST_BYTES = 4 * MiB
 
+_NEIGHBOURS = 16
 _NO_ELEMENT = Raw(b"null")
 _PLAIN_KEYS = re.compile(rb'(?:(?:"[^\\\n]*+|[-0-9tf].*+)\n)*+')
 
@@ -35,7 +37,7 @@ class Table:
     """The rows of a batch, in order."""
 
     owners: Sequence[int]
-    """Each row's record, as an index into the batch."""
+    """Each row's record number."""
     texts: Sequence[bytes] = ()
     keys: Column = ()
     doubtful: set[int] = field(default_factory=set)
@@ -65,15 +67,15 @@ class Columns:
             return None
         return cls(steps, levels)
 
-    def table(self, records: Column, context: Mapping[str, bytes]) -> Table:
+    def table(self, first: int, records: Column, context: Mapping[str, bytes]) -> Table:
         """Raises TooMuch."""
         tail = b"".join([b",%b:%b" % (quoted(name), text) for name, text in context.items()]) + b"}"
-        table = Table(range(len(records)))
+        table = Table(list(range(first, first + len(records))))
         if not self._steps.maps_any_kind:
-            table.doubtful.update(non_objects(records))
+            table.doubtful.update(first + index for index in non_objects(records))
         if self._steps.where:
-            table.owners = [index for index in table.owners if self._steps.where(Raw(records[index]))]
-            records = _take(records, table.owners)
+            kept = [index for index, record in enumerate(records) if self._steps.where(Raw(record))]
+            table.owners, records = _take(table.owners, kept), _take(records, kept)
         if self._levels:
             self._fill_with_fields(table, records, tail)
         else:
@@ -118,7 +120,7 @@ class Columns:
             table.keys = [*self._in_key_member.pick([context[name]])[self._key[1:]]] * len(table.owners)
         texts = table.keys or [MISSING] * len(table.owners)
         if _PLAIN_KEYS.fullmatch(lines := _lines(texts)):
-            table.keys = _unquoted(lines)
+            table.keys = lines.replace(b'"', b"").splitlines()
         else:
             table.keys = _each(lambda text: key_of(Raw(text), path), texts, table)
 
@@ -139,24 +141,25 @@ class _FieldColumn:
         self.name = field.name
         self._field = field
         self._minds_null = field.required or field.default != b"null"
-        settled = field.cast.settled if field.cast else rb".++"
-        self._all_settled = re.compile(
-            (rb"(?:(?!null)%b\n)*+" if self._minds_null else rb"(?:(?:%b|null)\n)*+") % settled
-        )
 
     def values(self, picked: Mapping[Location, Column], table: Table) -> Column:
         field, sources = self._field, picked[()]
         if field.path.steps is None:
             return _each(self._several, sources, table)
         column = picked[field.path.steps]
-        if not field.cast and not (self._minds_null and NULL in map(Raw, column)):
+        if not (field.cast or self._minds_null):
             return column
-        if self._all_settled.fullmatch(lines := _lines(column)):
-            return _unquoted(lines) if field.cast and field.cast.drops_quotes else column
-        values = _each(field.finish_text, lines.split(b"\n")[:-1], table)
+        lines = _lines(column)
+        if (converted := self._at_once(lines)) is not None:
+            return column if converted is lines else converted.splitlines()
+        values = _each(field.finish_text, lines.splitlines(), table, self._at_once)
         if self._minds_null:
             return [NULL if source is _NO_ELEMENT else v for source, v in zip(sources, values, strict=True)]
         return values
+
+    def _at_once(self, lines: bytes) -> bytes | None:
+        converted = self._field.cast.convert_lines(lines) if self._field.cast else lines
+        return None if converted and self._minds_null and b"null\n" in converted else converted
 
     def _several(self, source: bytes | Raw) -> bytes:
         return b"null" if source is _NO_ELEMENT else render(self._field.finish(self._field.find(Raw(source))))
@@ -183,27 +186,34 @@ def _explode(explosion: Explosion, picked: Mapping[Location, Column], table: Tab
     return sources
 
 
-def _each(finish: Callable[[Any], bytes], texts: Column, table: Table) -> list[bytes]:
-    results, size = [], 0
-    for owner, text in zip(table.owners, texts, strict=True):
-        try:
-            result = finish(text)
-        except Fault:
-            table.doubtful.add(owner)
-            result = b"null"
-        results.append(result)
-        if (size := size + len(result)) > MOST_BYTES:
-            raise TooMuch
+def _each(
+    finish: Callable[[Any], bytes],
+    texts: Column,
+    table: Table,
+    at_once: Callable[[bytes], bytes | None] | None = None,
+) -> list[bytes]:
+    """A Fault makes its record doubtful. With `at_once`, an odd value slows only its neighbours."""
+    results: list[bytes] = []
+    size = 0
+    for start in range(0, len(texts), _NEIGHBOURS):
+        part = texts[start : start + _NEIGHBOURS]
+        if at_once and (converted := at_once(_lines(part))):
+            results += converted.splitlines()
+            continue
+        for text in part:
+            try:
+                results.append(finish(text))
+            except Fault:
+                table.doubtful.add(table.owners[len(results)])
+                results.append(b"null")
+            if (size := size + len(results[-1])) > MOST_BYTES:
+                raise TooMuch
     return results
 
 
-def _take(column: Column, indexes: Iterable[int]) -> list[Any]:
-    return [column[index] for index in indexes]
+def _take(column: Column, indexes: Sequence[int]) -> Column:
+    return itemgetter(*indexes)(column) if len(indexes) > 1 else [column[index] for index in indexes]
 
 
 def _lines(texts: Column) -> bytes:
     return b"\n".join([*texts, b""])
-
-
-def _unquoted(lines: bytes) -> list[bytes]:
-    return lines.replace(b'"', b"").split(b"\n")[:-1]

@@ -1,7 +1,6 @@
 """One entry of `fields`: where its value comes from, and what it becomes."""
 
 import json
-import re
 from collections.abc import Iterable
 from itertools import chain
 
@@ -24,9 +23,6 @@ class Field:
         self.default = _default(spec, setting)
         self._type = spec.type
         self._largest = largest
-        self._is_settled = re.compile(
-            self.cast.settled if self.cast and not self.cast.drops_quotes else b"null"
-        )
 
     def find(self, source: Value) -> "Value | Iterable[Value] | None":
         """For `finish`. None if the path finds nothing."""
@@ -55,7 +51,7 @@ class Field:
         return self.default
 
     def _converted(self, text: bytes) -> bytes:
-        if not self.cast or self._is_settled.fullmatch(text):
+        if not self.cast:
             return text
         try:
             return self.cast.convert(text)

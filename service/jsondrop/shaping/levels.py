@@ -9,7 +9,7 @@ from jsondrop.shaping.edits import without
 from jsondrop.shaping.fields import Field
 from jsondrop.shaping.names import merged
 from jsondrop.shaping.paths import Path, follow
-from jsondrop.shaping.values import NULL, Fault, Members, Value, elements, kind_of, members
+from jsondrop.shaping.values import NULL, Fault, Members, Value, kind_of, members, streamed_elements
 
 
 @dataclass(slots=True)
@@ -115,5 +115,5 @@ class Explosion:
 def as_elements(value: "Value | None") -> Iterable[Value]:
     if value is None or value == NULL:
         return ()
-    listed = elements(value)
+    listed = streamed_elements(value)
     return [value] if listed is None else listed

@@ -3,8 +3,6 @@
 import unicodedata
 from functools import lru_cache
 
-from msgspec import Raw
-
 from jsondrop.shaping.values import (
     ARRAY,
     OBJECT,
@@ -60,11 +58,7 @@ def with_clean_names(value: Value) -> Value:
     """Raises Fault."""
     first = opening(value)
     if first == ARRAY:
-        # Written out as it goes: a long array would take many times its size as a list.
-        text = bytearray()
-        for element in elements(value) or ():
-            text += b"," + render(with_clean_names(element))
-        return Raw(b"[%b]" % bytes(text[1:]))
+        return [with_clean_names(item) for item in elements(value) or ()] if b"{" in render(value) else value
     if first != OBJECT:
         return value
     cleaned: Members = {}

@@ -27,16 +27,13 @@ class Outbox:
         self._records += is_last
 
     def add_records(
-        self, first: int, owners: Sequence[int], texts: Sequence[bytes], keys: Sequence[bytes], records: int
+        self, owners: Sequence[int], texts: Sequence[bytes], keys: Sequence[bytes], records: int
     ) -> None:
-        """All the rows of some records. Each row's record has the number `first` plus its owner."""
+        """All the rows of some records. `owners` gives each row's record number."""
         if not owners:
             return
         self._lines.append(b"\n".join(texts))
-        if isinstance(owners, range):
-            self._numbers += range(first + owners.start, first + owners.stop)
-        else:
-            self._numbers += [first + owner for owner in owners]
+        self._numbers += owners
         if self._exploded:
             row, before = 0, [None, *owners]
             self._rows += [row := row + 1 if a == b else 1 for a, b in zip(owners, before, strict=False)]

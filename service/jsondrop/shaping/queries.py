@@ -170,7 +170,7 @@ def _named(name: str, value: Value, root: Value) -> Iterable[tuple[Step, Value]]
 
 
 def _sliced(part: slice, value: Value, root: Value) -> Iterable[tuple[Step, Value]]:
-    listed = list(elements(value) or ())
+    listed = elements(value) or ()
     return ((index, listed[index]) for index in range(len(listed))[part])
 
 

@@ -1,6 +1,6 @@
 """Runs of records in; messages, bad records and counts of filtered ones out."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Iterator
 from typing import TypeAlias
 
@@ -103,7 +103,7 @@ class Shaper:
         try:
             if sum(map(len, records)) > BATCH_BYTES:
                 raise TooMuch
-            table = self._plan.columns.table(records, run.context)
+            table = self._plan.columns.table(run.first + start, records, run.context)
         except TooMuch:
             if end - start == 1:
                 yield from self._shape_record(run, start)
@@ -118,15 +118,15 @@ class Shaper:
         room = self._room - _LONGEST_ID - max(map(len, table.keys), default=0)
         if max(map(len, table.texts), default=0) > room:
             table.doubtful.update(o for o, t in zip(table.owners, table.texts, strict=True) if len(t) > room)
-        done = 0
-        for doubtful in (*sorted(table.doubtful), end - start):
-            rows = slice(bisect_left(table.owners, done), bisect_right(table.owners, doubtful - 1))
+        done = run.first + start
+        for doubtful in (*sorted(table.doubtful), run.first + end):
+            rows = slice(bisect_left(table.owners, done), bisect_left(table.owners, doubtful))
             owners = table.owners[rows]
             good = len(set(owners)) if self._feed.explode else len(owners)
-            self._outbox.add_records(run.first + start, owners, table.texts[rows], table.keys[rows], good)
+            self._outbox.add_records(owners, table.texts[rows], table.keys[rows], good)
             self._filtered += doubtful - done - good
-            if start + doubtful < end:
-                yield from self._shape_record(run, start + doubtful)
+            if doubtful < run.first + end:
+                yield from self._shape_record(run, doubtful - run.first)
             done = doubtful + 1
 
     def _shape_record(self, run: Run, index: int) -> Iterator[Shaped]:

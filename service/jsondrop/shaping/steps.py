@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 Row: TypeAlias = tuple[bytes, bytes]
 """A message's value and its key, which is empty if the feed has none."""
 
+_LONGEST_ESCAPE = len(r"\ud83d\ude00")
 _FRAMES_FOR_A_LEVEL = 3
 _FRAMES_BESIDE = 1000
 
@@ -74,11 +75,16 @@ class Steps:
             yield self._finished(_with_context(value, context) if context else value)
 
     def _finished(self, message: Value) -> Row:
+        """No time is spent on a message that will be refused for its size in any case."""
+        limit = self.feed.limits.max_message_bytes
         if self.feed.flatten:
             message = flattened(members(message) or {}, self.feed.flatten.separator, self._largest)
-        if self.feed.clean_names:
-            message = with_clean_names(message)
         text = render(message)
+        if self.feed.clean_names and len(text) <= _LONGEST_ESCAPE * limit:
+            message = with_clean_names(message)
+            text = render(message)
+        if len(text) > limit:
+            return text, b""
         if self.schema:
             self.schema.check(text)
         return text, key_of(follow(message, self.key.steps or ()), self.key) if self.key else b""

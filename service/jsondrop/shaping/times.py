@@ -188,18 +188,22 @@ def _with_time(day: datetime, text: str) -> Moment:
 
 
 def _from_epoch(unit: str, text: str) -> Moment:
-    if not NUMBER.fullmatch(text):
-        raise ValueError(f"format: {unit} takes a number")
-    decimals, number = EPOCH_DECIMALS[unit], exact(text)
-    hint = "; for milliseconds, use format: epoch_ms" if unit == "epoch_s" else ""
-    if not -(10**16) < number < 10**16:
-        raise ValueError(_OUT_OF_RANGE + hint)
-    nanoseconds = number.quantize(Decimal(1).scaleb(-decimals), ROUND_FLOOR).scaleb(decimals)
-    seconds, fraction = divmod(int(nanoseconds), 10**9)
     try:
+        seconds, fraction = divmod(_scaled(text, EPOCH_DECIMALS[unit]), 10**9)
         return _EPOCH + seconds * _SECOND, f"{fraction:09}"
     except OverflowError:
+        hint = "; for milliseconds, use format: epoch_ms" if unit == "epoch_s" else ""
         raise ValueError(_OUT_OF_RANGE + hint) from None
+
+
+def _scaled(number: str, decimals: int) -> int:
+    if number.isascii() and number.isdigit():
+        return int(number + "0" * decimals)
+    if not NUMBER.fullmatch(number):
+        raise ValueError("this format takes a number")
+    if not -(10**16) < exact(number) < 10**16:
+        raise OverflowError
+    return int(exact(number).quantize(Decimal(1).scaleb(-decimals), ROUND_FLOOR).scaleb(decimals))
 
 
 def _from_format(spelling: str, text: str) -> Moment:

@@ -1,17 +1,16 @@
 """JSON values that stay as they were written until a step has to look inside them."""
 
 import json
+import random
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal, InvalidOperation
 from itertools import islice
 from typing import TypeAlias
 
 import msgspec
 from msgspec import Raw
-
-from jsondrop.config.units import MiB
 
 Value: TypeAlias = "Raw | dict[str, Value] | list[Value]"
 """`Raw` is valid, compact JSON text of any kind. A dict or list is a container that a step has opened."""
@@ -22,14 +21,16 @@ OBJECT, ARRAY, STRING = b'{["'
 STRING_PATTERN = rb'"(?:[^"\\]++|\\.)*+"'
 
 _SHOWN_CHARACTERS = 40
-_LISTED_AT_ONCE = MiB
+_MOST_LISTED = 250_000
 _FARTHEST_EXPONENT = 10**17
+# Random, so that no file holds them.
+_LOWER_MASK, _UPPER_MASK = (rb"\b%024x" % random.SystemRandom().getrandbits(96) for _ in range(2))
 
 _decode_members = msgspec.json.Decoder(dict[str, Raw]).decode
 _decode_elements = msgspec.json.Decoder(list[Raw]).decode
 _encode = msgspec.json.Encoder().encode
 _UP_TO_BRACKET = re.compile(rb'(?:[^][{}"]++|%b)*+(.)' % STRING_PATTERN)
-_UP_TO_MARK = re.compile(rb'(?:[^][{}",:]++|%b)*+(.)' % STRING_PATTERN)
+_UP_TO_MARK = re.compile(rb'(?:[^][{}",]++|%b)*+(.)' % STRING_PATTERN)
 
 
 class Fault(Exception):
@@ -56,25 +57,33 @@ def members(value: Value) -> "Members | None":
         return None
     try:
         return _decode_members(value)  # type: ignore[return-value]
-    except msgspec.DecodeError:  # it refuses half a surrogate pair, which JSON allows
-        pieces = _pieces(value)
-        return {text_of(bytes(name)): member for name, member in zip(pieces, pieces, strict=True)}
+    except msgspec.DecodeError:
+        masked = _decode_members(_masked(value))
+        return {text_of(_unmasked(quoted(name))): Raw(_unmasked(member)) for name, member in masked.items()}
 
 
-def elements(value: Value) -> "Iterable[Value] | None":
-    """None unless the value is an array. A long one is read only as far as it is asked for."""
+def elements(value: Value) -> "Sequence[Value] | None":
+    """None unless the value is an array."""
     if not isinstance(value, Raw):
         return value if isinstance(value, list) else None
     if memoryview(value)[0] != ARRAY:
         return None
     try:
-        return _decode_elements(value) if len(value) <= _LISTED_AT_ONCE else _pieces(value)
+        return _decode_elements(value)
     except msgspec.DecodeError:
-        return _pieces(value)
+        return [Raw(_unmasked(element)) for element in _decode_elements(_masked(value))]
+
+
+def streamed_elements(value: Value) -> "Iterable[Value] | None":
+    """The same, but an array whose list would take many times its size is read as it is asked for."""
+    is_long = isinstance(value, Raw) and len(value) > _MOST_LISTED and opening(value) == ARRAY
+    if is_long and (text := render(value)).count(b",") > _MOST_LISTED:
+        return _one_at_a_time(text)
+    return elements(value)
 
 
 def element_at(value: Value, index: int) -> "Value | None":
-    listed = elements(value) or ()
+    listed = streamed_elements(value) or ()
     if index >= 0:
         return next(islice(listed, index, None), None)
     last = deque(listed, maxlen=-index)
@@ -129,17 +138,24 @@ def shown(text: bytes | str) -> str:
     return text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "..."
 
 
-def _pieces(container: Raw) -> Iterator[Raw]:
-    """What stands between the container's own commas and colons."""
-    text = memoryview(container)
+def _masked(text: Raw) -> bytes:
+    """msgspec refuses half a surrogate pair, which JSON allows, so it is shown a harmless escape instead."""
+    return bytes(text).replace(rb"\ud", _LOWER_MASK).replace(rb"\uD", _UPPER_MASK)
+
+
+def _unmasked(text: bytes | Raw) -> bytes:
+    return bytes(text).replace(_LOWER_MASK, rb"\ud").replace(_UPPER_MASK, rb"\uD")
+
+
+def _one_at_a_time(array: bytes) -> Iterator[Raw]:
     start = position = 1
     depth = 0
-    while match := (_UP_TO_BRACKET if depth else _UP_TO_MARK).match(text, position):
+    while match := (_UP_TO_BRACKET if depth else _UP_TO_MARK).match(array, position):
         position = match.end()
         if match[1] in b"[{":
             depth += 1
         elif depth:
             depth -= 1
-        elif position - 1 > start:
-            yield Raw(text[start : position - 1])
+        else:
+            yield Raw(array[start : position - 1])
             start = position

@@ -1,0 +1,77 @@
+"""Runs the shaper on records that a test spells out."""
+
+import json
+from dataclasses import dataclass, field
+
+from msgspec import Raw
+
+from jsondrop.config.feed import Feed
+from jsondrop.reading.records import BadRecord, Filtered, Origin, Run
+from jsondrop.shaping.messages import Messages
+from jsondrop.shaping.shaper import Shaper, ShapingPlan
+
+
+@dataclass
+class Result:
+    lines: list = field(default_factory=list)
+    ids: list = field(default_factory=list)
+    keys: list = field(default_factory=list)
+    bad: list = field(default_factory=list)
+    good: int = 0
+    filtered: int = 0
+
+    @property
+    def values(self):
+        return [json.loads(line) for line in self.lines]
+
+    @property
+    def codes(self):
+        return [bad.code for bad in self.bad]
+
+
+def compact(record):
+    """Bytes stand for themselves."""
+    return record if isinstance(record, bytes) else json.dumps(record, separators=(",", ":")).encode()
+
+
+def plan_of(schema=None, **feed):
+    return ShapingPlan(Feed.model_validate(feed), schema if schema is None else compact(schema).decode())
+
+
+def run_of(records, context=None, first=1):
+    texts = [compact(record) for record in records]
+    context = {name: compact(value) for name, value in (context or {}).items()}
+    mixed = [Raw(text) if number % 2 else text for number, text in enumerate(texts)]
+    return Run(first, mixed, lambda index: Origin(first + index, 1, texts[index].decode()), context)
+
+
+def gather(outputs):
+    result, latest = Result(), 0
+    for output in outputs:
+        match output:
+            case Messages():
+                lines = output.lines.decode().split("\n")
+                ids = output.ids or [b"%d" % (output.first + n) for n in range(output.count)]
+                assert lines.pop() == "" and len(lines) == len(ids) == output.count > 0
+                assert latest <= output.first == int(ids[0].split(b".")[0])
+                latest = int(ids[-1].split(b".")[0])
+                result.lines += lines
+                result.ids += [suffix.decode() for suffix in ids]
+                result.keys += output.keys or []
+                result.good += output.records
+            case BadRecord():
+                assert latest < output.record
+                latest = output.record
+                result.bad.append(output)
+            case Filtered():
+                result.filtered += output.count
+    return result
+
+
+def shape(*records, context=None, limit=1_000_000, **feed):
+    """`context` gives the values; the other options are the feed's settings."""
+    shaper = Shaper(plan_of(context=dict.fromkeys(context or {}, "$.any"), **feed), limit, 0)
+    result = gather(shaper.shape(run_of(records, context)))
+    shaper.finish()
+    assert result.good + result.filtered + len(result.bad) == len(records)
+    return result

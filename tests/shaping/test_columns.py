@@ -1,0 +1,90 @@
+"""The quick way must be invisible: random feeds give the same bytes with it and without it."""
+
+import random
+
+import pytest
+
+from jsondrop.shaping import columns
+from jsondrop.shaping.shaper import Shaper
+from tests.shaping.harness import gather, plan_of, run_of
+
+USUAL = {
+    "integer": ["12", "-7", '"34"', "0"],
+    "number": ["1.50", "-0", '"2.5e3"', "1E400"],
+    "boolean": ["true", "false", '"true"'],
+    "string": ['"a b"', '"é"', '""', '"null"'],
+    "date": ['"2024-01-31"', '"1999-12-30"'],
+    "timestamp": ['"2024-01-31T10:00:00Z"', '"2024-03-31T02:30:00.120Z"', '"2024-01-01 00:30:00.000-05:30"'],
+    "json": ['"2024-03-31 02:30:00"', '"2024-06-30T23:59:59.100200"'],
+}
+ODD = ["null", '" 012 "', "12.5", '"-0"', r'"\ud83d"', r'"a\"\n"', '"2023-02-29"', '"yes"', "[]", "{}", '" "']
+ODD += ['"2024-01-01T00:00:00.1234567+00:00"', '"0001-01-01T00:00:00+01:00"', '"%s"' % ("x" * 300)]
+PATHS = ["a", "b", "c.a", "c.b", "c", "l[0].a", "l[-1]", "$", "['q\"']", "l[*].a", "absent"]
+
+
+def random_value(rng, kinds, name, depth):
+    if rng.random() < kinds["odd"]:
+        return rng.choice(ODD)
+    if name == "c" and depth:
+        return random_object(rng, kinds, depth - 1)
+    if name == "l" and depth:
+        return "[" + ",".join(random_value(rng, kinds, "c", depth) for _ in range(rng.randrange(4))) + "]"
+    return rng.choice(USUAL[kinds.get(name, "string")])
+
+
+def random_object(rng, kinds, depth):
+    names = [name for name in ("a", "b", "c", "l", r"q\"") if rng.random() >= kinds["odd"]]
+    if rng.random() < kinds["odd"]:
+        names.append(rng.choice(["a", "c", r"\u0062", r"\ud83d", "day"]))
+    return "{" + ",".join(f'"{name}":{random_value(rng, kinds, name, depth)}' for name in names) + "}"
+
+
+def random_fields(rng, kinds, names):
+    fields = {}
+    for name in names[: rng.randint(1, len(names))]:
+        path = rng.choice(PATHS)
+        kind = kinds.get(path[-1], "json") if rng.random() < 0.9 else rng.choice(list(USUAL))
+        fields[name] = {"path": path, "type": kind, "required": rng.random() < 0.1}
+        if kind == "json" and path[-1] in kinds:
+            fields[name] |= {"type": "timestamp", "timezone": rng.choice(["UTC", "Europe/Paris"])}
+        elif kind in ("integer", "string", "json") and rng.random() < 0.3:
+            fields[name]["default"] = 5
+    return fields
+
+
+def random_feed(rng, kinds):
+    feed = level = {}
+    if rng.random() < 0.8:
+        feed["fields"] = random_fields(rng, kinds, ["a", "é%b", 'x"'])
+        for depth in range(rng.choice([0, 1, 1, 2])):
+            level = level.setdefault("explode", {})
+            level |= {"path": rng.choice(["l", "l", "c.l", "c", "l[*]", "$..l"]), "prefix": f"p{depth}"}
+            level |= {"fields": random_fields(rng, kinds, ["a", "b"]), "keep_empty": rng.random() < 0.6}
+    optional = {
+        "key": rng.choice(["a", "a", "p0a", "a.a", "day", "day.n", "[0]"]),
+        "where": rng.choice(["@.a != @.c.a", "@.l[0]", "!@.absent"]),
+        "context": {"day": "$.day"},
+    }
+    return feed | {name: value for name, value in optional.items() if rng.random() < 0.3}
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_quick_way_agrees_with_the_general_one(seed, monkeypatch):
+    rng, messages = random.Random(seed), 0
+    monkeypatch.setattr(columns, "MOST_ROWS", rng.choice([5, 8192]))
+    for _ in range(80):
+        kinds = {
+            "a": rng.choice(list(USUAL)),
+            "b": rng.choice(list(USUAL)),
+            "odd": rng.choice([0, 0.02, 0.2]),
+        }
+        feed, limit = random_feed(rng, kinds), rng.choice([300, 3000, 1_000_000])
+        records = [random_value(rng, kinds, "c", 3).encode() for _ in range(30)]
+        run = run_of(records, {"day": rng.choice([7, {"n": "x"}])} if "context" in feed else None, first=95)
+        quick, general = plan_of(**feed), plan_of(**feed)
+        assert quick.columns
+        general.columns, general.changes_nothing = None, False
+        expected = gather(Shaper(general, limit, 10).shape(run))
+        assert gather(Shaper(quick, limit, 10).shape(run)) == expected, feed
+        messages += len(expected.lines)
+    assert messages > 1000
