@@ -35,6 +35,8 @@ class Source:
 class Reject(msgspec.Struct, array_like=True):
     line: bytes
     """One line of the rejects file, with its line feed."""
+    fault_at: int | None = None
+    """The index of a syntax error in that line's `text`."""
 
 
 Output = Messages | Reject | Tick
@@ -97,6 +99,7 @@ class Engine:
         except BadFile as error:
             self.tally.fatal = _problem_of(error)
             self.tally.read_to_end = False
+            self._reader.close()
 
     def _count(self, result: Messages | BadRecord | Filtered | Tick) -> Output:
         match result:
@@ -113,7 +116,7 @@ class Engine:
                     msgspec.structs.asdict(problem) | {"text": _encodable(result.text)}
                 )
                 self._bytes_written += len(line)
-                return Reject(line + b"\n")
+                return Reject(line + b"\n", result.fault_at)
             case Filtered():
                 self.tally.filtered += result.count
                 return Tick()

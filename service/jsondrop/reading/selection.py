@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import msgspec
 from msgspec import Raw
 
+from jsondrop.reading.compact import disguised
 from jsondrop.reading.plan import Key, Node
 from jsondrop.reading.spans import Records, split_array, value_end
 from jsondrop.reading.tokens import CLOSER_OF, OPEN_ARRAY, OPEN_OBJECT, Stretch
@@ -76,6 +77,12 @@ def locate(text: bytes, view: bytes, start: int, end: int, node: Node) -> Iterat
                 item_start, item_end = next(parts)
             if child := node.child(key):
                 yield from locate(text, view, item_start, item_end, child)
+
+
+def members_of(record: bytes) -> Iterator[tuple[str, bytes]]:
+    """The names of an object, each with its value as written."""
+    parts = (record[a:b] for a, b in _parts(disguised(record, nan_as_null=False), 0, len(record)))
+    return ((json.loads(name), value) for name, value in zip(parts, parts, strict=False))
 
 
 def _parts(view: bytes, start: int, end: int) -> Iterator[tuple[int, int]]:

@@ -1,0 +1,180 @@
+"""`jsondrop convert`: the service's own engine on one file, with no Kafka."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from tempfile import SpooledTemporaryFile, TemporaryFile, gettempdir
+from typing import IO
+
+import click
+
+from jsondrop.cli.convert_display import SHOWN_ERRORS, explain, print_table
+from jsondrop.cli.inputs import Input, open_input, progress_bar
+from jsondrop.config.feed import Feed
+from jsondrop.config.loading import load_config
+from jsondrop.config.settings import FeedsConfig
+from jsondrop.config.units import MiB
+from jsondrop.errors import ConfigError, Unavailable
+from jsondrop.prepare.control import MAX_CONTROL_BYTES, check_control, stem_of
+from jsondrop.prepare.engine import Engine, Output, Reject, Source
+from jsondrop.prepare.receipt import Problem, Receipt, as_report, derive_file_id
+from jsondrop.prepare.recipe import CompiledFeed, compile_feed
+from jsondrop.prepare.verdict import judge
+from jsondrop.shaping.messages import Messages
+
+EXIT_STATUS = {"processed": 0, "partial": 3, "rejected": 4}
+TABLE_ROWS = 50
+
+_FILE = click.Path(path_type=Path, dir_okay=False, readable=False)
+
+
+@click.command()
+@click.argument("file")
+@click.option("-c", "--config", "config_path", type=_FILE, help="The YAML config that holds the feed.")
+@click.option("--feed", "feed_name", metavar="NAME", help="The feed to apply, if the config has several.")
+@click.option("-o", "--output", type=_FILE, help="Write the messages to this file.")
+@click.option("--report", type=_FILE, help="Write the receipt to this file.")
+@click.option("--limit", type=click.IntRange(0), metavar="N", help="Print only N messages. All are checked.")
+@click.option("--table", is_flag=True, help=f"Show a table of the first {TABLE_ROWS}, or of --limit.")
+def command(
+    file: str,
+    config_path: Path | None,
+    feed_name: str | None,
+    output: Path | None,
+    report: Path | None,
+    limit: int | None,
+    table: bool,
+) -> None:
+    """Print the messages that FILE would give, as JSON Lines, with no Kafka.
+
+    FILE is a path, - for standard input, or s3://bucket/key. A rejected file prints nothing.
+    Exits with 0 if it is processed, 3 if partial and 4 if rejected.
+    """
+    config, feed = _load(config_path, feed_name)
+    output = None if output == Path("-") else output
+    limit = TABLE_ROWS if table and limit is None else limit
+    with open_input(file, config.storage) as source, _Held(config.spool.dir, limit) as held:
+        _check_targets(source, config_path, output, report)
+        receipt = _convert(source, feed, held)
+        if report:
+            with _writing(report) as stream:
+                stream.write(as_report(receipt))
+        if receipt.outcome != "rejected":
+            with _writing(output) as stream:
+                (print_table if table else shutil.copyfileobj)(held.messages(), stream)
+    explain(receipt, held.rejects, shown=None if receipt.outcome == "rejected" else limit)
+    sys.exit(EXIT_STATUS[receipt.outcome])
+
+
+class _Held:
+    """The first `limit` messages, until the verdict allows them out, and the first few rejects."""
+
+    def __init__(self, folder: Path | None, limit: int | None) -> None:
+        self.folder = folder
+        self.rejects: list[Reject] = []
+        self._room = limit
+        self._file = SpooledTemporaryFile(4 * MiB, dir=folder and str(folder))  # noqa: SIM115
+
+    def __enter__(self) -> "_Held":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        # Closing flushes, which fails again on a full disk.
+        with suppress(OSError):
+            self._file.close()
+
+    def add(self, output: Output, doomed: bool) -> None:
+        if isinstance(output, Reject) and len(self.rejects) < SHOWN_ERRORS:
+            self.rejects.append(output)
+        if not isinstance(output, Messages) or doomed or self._room == 0:
+            return
+        lines = output.lines
+        if self._room is not None:
+            if self._room < output.count:
+                lines = b"\n".join(lines.split(b"\n")[: self._room]) + b"\n"
+            self._room = max(0, self._room - output.count)
+        try:
+            self._file.write(lines)
+            self._file.flush()
+        except OSError as error:
+            where = f"{self.folder or gettempdir()}: {error.strerror}; set TMPDIR or spool.dir"
+            raise Unavailable("spool", f"cannot hold the messages until the verdict in {where}") from None
+
+    def messages(self) -> IO[bytes]:
+        self._file.seek(0)
+        return self._file
+
+
+def _load(config_path: Path | None, name: str | None) -> tuple[FeedsConfig, CompiledFeed]:
+    if name and not config_path:
+        if not (from_environment := os.environ.get("JSONDROP_CONFIG")):
+            raise ConfigError("--feed needs a config: give -c, or set JSONDROP_CONFIG")
+        config_path = Path(from_environment)
+    config = load_config(config_path, FeedsConfig) if config_path else FeedsConfig(feeds={"default": Feed()})
+    if name is None and len(config.feeds) == 1:
+        name = next(iter(config.feeds))
+    if name is None or name not in config.feeds:
+        problem = "has several feeds" if name is None else f"has no feed {name!r}"
+        raise ConfigError(f"{config_path} {problem}; give --feed one of: {', '.join(config.feeds)}")
+    return config, compile_feed(config, name)
+
+
+def _check_targets(source: Input, config_path: Path | None, output: Path | None, report: Path | None) -> None:
+    """Before the work, which may be long."""
+    read = [found for found in (source.identity, config_path and config_path.stat()) if found]
+    for target in filter(None, (output, report)):
+        if not target.parent.is_dir():
+            raise ConfigError(f"cannot write {target}: its folder does not exist")
+        if target.is_file() and any(os.path.samestat(target.stat(), found) for found in read):
+            raise ConfigError(f"{target} is also an input, and writing would destroy it; choose another name")
+    if output and report and output.resolve() == report.resolve() and not output.is_char_device():
+        raise ConfigError(f"-o and --report both name {output}")
+
+
+def _convert(source: Input, feed: CompiledFeed, held: _Held) -> Receipt:
+    engine = Engine(
+        feed, Source(source.name, source.path, source.size), partial(TemporaryFile, dir=held.folder)
+    )
+    with progress_bar(source) as chunks:
+        for chunk in chunks:
+            for output in engine.feed(chunk):
+                held.add(output, engine.doomed)
+            # Only a control file has a use for the hash of the rest, and a pipe may never end.
+            if engine.tally.fatal and not feed.settings.control_file:
+                break
+        for output in engine.finish():
+            held.add(output, engine.doomed)
+    return judge(engine.tally, feed.settings, _control_problems(source, feed.settings, engine)).receipt(
+        feed.recipe,
+        file_id=derive_file_id(source.name, engine.digests["sha256"]),
+        source=source.name,
+        size=source.size or engine.bytes_stored,
+        uploaded_at=source.modified,
+    )
+
+
+def _control_problems(source: Input, feed: Feed, engine: Engine) -> list[Problem]:
+    if not feed.control_file:
+        return []
+    if source.key == "-":
+        return [Problem(code="control_missing", message="standard input has no control file beside it")]
+    stem, extension = stem_of(source.key), feed.control_file.extension
+    for key in (stem + extension, stem + extension.upper()):
+        if (content := source.read_other(key, MAX_CONTROL_BYTES + 1)) is not None:
+            break
+    name = os.fsencode(Path(stem + extension).name).decode(errors="backslashreplace")
+    return check_control(name, content, engine.tally, engine.digests)
+
+
+@contextmanager
+def _writing(path: Path | None) -> Iterator[IO[bytes]]:
+    """None is standard output. A reader that has seen enough, such as `head`, is no failure."""
+    try:
+        with suppress(BrokenPipeError), open(path or 1, "wb", closefd=path is not None) as stream:
+            yield stream
+    except OSError as error:
+        raise OSError(f"cannot write {path or 'the output'}: {error.strerror}") from None

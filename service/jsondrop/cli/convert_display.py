@@ -1,0 +1,101 @@
+"""What `convert` shows to a person: errors with a caret, a summary, and the table."""
+
+import io
+import json
+import re
+import sys
+import unicodedata
+from collections.abc import Sequence
+from typing import IO
+
+import click
+
+from jsondrop.cli.terminal import printable
+from jsondrop.prepare.engine import Reject
+from jsondrop.prepare.receipt import Problem, Receipt
+from jsondrop.reading.selection import members_of
+
+SHOWN_ERRORS = 10
+
+_BEFORE_CARET, _AFTER_CARET = 60, 30
+_CELL_CHARACTERS = 60
+_TABLE_COLUMNS = 100
+_LINE_BREAK = re.compile(r"[\r\n]")
+
+
+def explain(receipt: Receipt, rejects: Sequence[Reject], shown: int | None) -> None:
+    """To standard error. `shown` caps the messages that were printed. A clean file in a script gets no word."""
+    lines = [_headline(receipt, error) for error in receipt.errors if error.record is None]
+    for error, reject in zip((e for e in receipt.errors if e.record is not None), rejects, strict=False):
+        lines += [_headline(receipt, error), *_excerpt(json.loads(reject.line)["text"], reject.fault_at)]
+    if receipt.records_bad > len(rejects):
+        lines.append(f"... and {receipt.records_bad - len(rejects):,} more; --report lists the first 100")
+    lines += [f"{receipt.source}: warning: {printable(notice.message)}" for notice in receipt.warnings]
+    if lines or sys.stderr.isatty():
+        click.echo("\n".join([*lines, _summary(receipt, shown)]), err=True)
+
+
+def print_table(messages: IO[bytes], stream: IO[bytes]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    rows = [{name: _cell(value) for name, value in members_of(line.rstrip())} for line in messages]
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    table = Table(
+        caption=f"and {len(names) - _TABLE_COLUMNS:,} more columns" if names[_TABLE_COLUMNS:] else None
+    )
+    for name in names[:_TABLE_COLUMNS]:
+        table.add_column(Text(_shortened(name)), overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(row.get(name, "")) for name in names[:_TABLE_COLUMNS]))
+    drawn = io.StringIO()
+    console = Console(file=drawn, force_terminal=stream.isatty())
+    # Squeezing many columns into a narrow screen would hide their values.
+    if not stream.isatty() or console.width < 10 * len(table.columns):
+        console.width = (_CELL_CHARACTERS * 2 + 4) * max(1, len(table.columns))
+    console.print(table)
+    stream.write(drawn.getvalue().encode())
+
+
+def _cell(value: bytes) -> str:
+    return _shortened(json.loads(value) if value.startswith(b'"') else value.decode())
+
+
+def _shortened(text: str) -> str:
+    text = printable(text[: _CELL_CHARACTERS + 1])
+    return text if len(text) <= _CELL_CHARACTERS else text[: _CELL_CHARACTERS - 1] + "…"
+
+
+def _headline(receipt: Receipt, error: Problem) -> str:
+    place = "" if error.record is None else f":{error.line}:{error.column}: record {error.record}"
+    return f"{receipt.source}{place}: {error.code}: {printable(error.message)}"
+
+
+def _excerpt(text: str, fault_at: int | None) -> list[str]:
+    """The offending line around the fault, with a caret below; or the record's start if there is no fault."""
+    if fault_at is None:
+        start = " ".join(map(str.strip, _LINE_BREAK.split(text[:1000])))[: _BEFORE_CARET + _AFTER_CARET]
+        return ["    " + printable(start)] if start else []
+    before = _LINE_BREAK.split(text[max(0, fault_at - _BEFORE_CARET) : fault_at])[-1]
+    after = _LINE_BREAK.split(text[fault_at : fault_at + _AFTER_CARET])[0]
+    lead = "..." if len(before) == _BEFORE_CARET < fault_at else ""
+    tail = "..." if len(after) == _AFTER_CARET and len(text) > fault_at + _AFTER_CARET else ""
+    before = "    " + lead + printable(before.lstrip())
+    return [before + printable(after) + tail, " " * _width(before) + "^"] if text else []
+
+
+def _width(text: str) -> int:
+    """In a terminal's cells."""
+    spacing = (char for char in text if unicodedata.category(char) not in ("Mn", "Me"))
+    return sum(2 if unicodedata.east_asian_width(char) in ("W", "F") else 1 for char in spacing)
+
+
+def _summary(receipt: Receipt, shown: int | None) -> str:
+    counts = [f"{receipt.records_read:,} read", f"{receipt.records_bad:,} bad"]
+    counts += [f"{receipt.records_filtered:,} filtered"] if receipt.records_filtered else []
+    messages = f"{receipt.messages_published:,} message{'s' * (receipt.messages_published != 1)}"
+    if shown is not None and shown < receipt.messages_published:
+        messages += f", {shown:,} shown"
+    unread = "" if receipt.read_to_end else "; not read to its end"
+    return f"{receipt.outcome}: records: {', '.join(counts)}; {messages}{unread}"
