@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from datetime import datetime
 from itertools import chain
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
@@ -29,6 +29,7 @@ async def read_to_end(
     topic: TopicFacts,
     partitions: Iterable[int] | None = None,
     since: datetime | None = None,
+    isolation: Literal["read_committed", "read_uncommitted"] = "read_committed",
 ) -> AsyncGenerator[list[Record]]:
     """Yields everything committed before the call. Close it with `contextlib.aclosing`."""
     places = _places(topic, partitions)
@@ -36,7 +37,7 @@ async def read_to_end(
     # A read_committed client would report only the start of the oldest open transaction.
     async with _consumer(cluster, "read_uncommitted") as consumer, kafka_step(doing):
         ends = await consumer.end_offsets(places)
-    async with _consumer(cluster, "read_committed") as consumer:
+    async with _consumer(cluster, isolation) as consumer:
         async with kafka_step(doing):
             starts = await consumer.beginning_offsets(places)
             if since:

@@ -1,4 +1,4 @@
-"""What each worker says of itself on the status topic. It is a passing view, and nothing depends on it later."""
+"""What each worker says of itself on the status topic: a passing view, on which no guarantee rests."""
 
 from datetime import datetime
 from typing import Literal

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from jsondrop.config.feed import Feed
 from jsondrop.config.settings import FeedsConfig
@@ -33,6 +33,13 @@ class CompiledFeed:
     @property
     def name(self) -> str:
         return self.recipe.feed_name
+
+    def limited_to(self, max_message_bytes: int) -> "CompiledFeed":
+        """With a topic's limit, if that is lower than the feed's own."""
+        if max_message_bytes >= self.recipe.max_message_bytes:
+            return self
+        recipe = structs.replace(self.recipe, max_message_bytes=max_message_bytes)
+        return CompiledFeed(recipe, self.settings, self.reading, self.shaping)
 
     @classmethod
     def of(cls, recipe: Recipe) -> "CompiledFeed":

@@ -1,0 +1,38 @@
+"""`jsondrop run`."""
+
+import os
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+
+from jsondrop.cli.terminal import config_option, printable
+from jsondrop.config.loading import load_config
+from jsondrop.config.settings import Settings
+
+
+@click.command()
+@config_option
+@click.option("--once", is_flag=True, help="End when the files that are in the inbox now are done.")
+@click.option(
+    "--workers", type=click.IntRange(1, 256), default=1, help="Worker processes; each uses one core."
+)
+def command(config_path: Path, once: bool, workers: int) -> None:
+    """Run the service."""
+    settings = load_config(config_path, Settings)
+    with ExitStack() as stack:
+        if workers > 1:
+            # prometheus_client reads this as it is imported, so the imports below must follow it.
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="jsondrop-metrics-"))
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        from jsondrop.observe.logs import start_logging
+        from jsondrop.runtime.looping import run_until_signal
+        from jsondrop.runtime.service import Service
+
+        start_logging()
+        failing = run_until_signal(Service(settings, workers, once=once).run)
+    for key, cause in failing.items():
+        click.echo(printable(f"jsondrop: {key} keeps failing: {cause}"), err=True)
+    sys.exit(1 if failing else 0)

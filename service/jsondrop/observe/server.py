@@ -1,0 +1,53 @@
+"""The HTTP endpoints."""
+
+import logging
+import os
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+from prometheus_client import REGISTRY, CollectorRegistry
+from prometheus_client.aiohttp import make_aiohttp_handler
+from prometheus_client.multiprocess import MultiProcessCollector
+
+from jsondrop.errors import ConfigError
+from jsondrop.observe.overview import Overview
+
+log = logging.getLogger(__name__)
+
+
+@asynccontextmanager
+async def serve_http(overview: Overview, more_routes: Iterable[web.RouteDef]) -> AsyncIterator[None]:
+    """Raises ConfigError if the address cannot be had."""
+
+    async def healthz(_request: web.Request) -> web.Response:
+        # A restart helps only a stuck event loop, and then nothing answers.
+        return web.Response(text="ok\n")
+
+    async def readyz(_request: web.Request) -> web.Response:
+        reasons = overview.not_ready
+        return web.Response(status=503 if reasons else 200, text="\n".join(reasons or ["ok"]) + "\n")
+
+    app = web.Application()
+    app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), *more_routes])
+    app.router.add_get("/metrics", make_aiohttp_handler(_registry()))
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
+    await runner.setup()
+    http = overview.settings.http
+    try:
+        try:
+            await web.TCPSite(runner, http.host, http.port).start()
+        except OSError as error:
+            raise ConfigError(f"http: cannot listen on {http.host}:{http.port}: {error.strerror}") from None
+        log.info("listening", extra={"host": http.host, "port": runner.addresses[0][1]})
+        yield
+    finally:
+        await runner.cleanup()
+
+
+def _registry() -> CollectorRegistry:
+    if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
+        return REGISTRY
+    registry = CollectorRegistry()
+    MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+    return registry

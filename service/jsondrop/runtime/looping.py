@@ -1,0 +1,43 @@
+"""A process's event loop, and the signals that stop it."""
+
+import asyncio
+import signal
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, TypeVar
+
+import uvloop
+
+from jsondrop.errors import ConfigError, Unavailable
+
+T = TypeVar("T")
+
+
+def run_until_signal(main: Callable[[asyncio.Event], Awaitable[T]]) -> T:
+    """`main` gets an event that SIGTERM and SIGINT set."""
+
+    async def with_signals() -> T:
+        stop = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        return await main(stop)
+
+    try:
+        return uvloop.run(with_signals())
+    except ExceptionGroup as group:
+        # Task groups wrap the one error that the user should be told.
+        error: Exception | None = group.subgroup((ConfigError, Unavailable))
+        while isinstance(error, ExceptionGroup):
+            error = error.exceptions[0]
+        raise error or group from None
+
+
+async def unless_stopped(stop: asyncio.Event, step: Coroutine[Any, Any, T]) -> T | None:
+    """None if the stop came first."""
+    task, stopping = asyncio.create_task(step), asyncio.create_task(stop.wait())
+    try:
+        await asyncio.wait([task, stopping], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        task.cancel()
+        stopping.cancel()
+        await asyncio.wait([task])
+    return None if task.cancelled() else task.result()

@@ -1,0 +1,99 @@
+"""The process that `jsondrop run` starts: it serves HTTP, and is the worker or looks after several."""
+
+import asyncio
+import logging
+import os
+from functools import partial
+
+from aiohttp import web
+
+from jsondrop.config.settings import Settings
+from jsondrop.errors import ConfigError
+from jsondrop.events.webhook import Webhook
+from jsondrop.observe import metrics
+from jsondrop.observe.overview import Overview
+from jsondrop.observe.retries import keep_trying
+from jsondrop.observe.server import serve_http
+from jsondrop.prepare.recipe import compile_feeds
+from jsondrop.prepare.spool import SpoolBudget
+from jsondrop.runtime.connections import Connections, open_connections
+from jsondrop.runtime.looping import unless_stopped
+from jsondrop.runtime.once import Once, patiently
+from jsondrop.runtime.processes import WorkerProcesses
+from jsondrop.runtime.watching import follow_workers, probe_dependencies
+from jsondrop.runtime.working import create_feed_topics, make_worker, work_until
+from jsondrop.worker.layout import Layout, ensure_layout
+from jsondrop.worker.reporting import status_of, worker_name
+
+log = logging.getLogger(__name__)
+
+
+class Service:
+    def __init__(self, settings: Settings, processes: int, *, once: bool) -> None:
+        """Raises ConfigError for what can be found wrong without a server."""
+        compile_feeds(settings)
+        _check_spool(settings)
+        self._settings = settings
+        self._processes = processes
+        self._once = once
+        self._overview = Overview(settings)
+        self._overview.own_workers = lambda: [worker_name(os.getpid())]
+        self._webhook = Webhook(settings.events.webhook.token) if settings.events.webhook else None
+
+    async def run(self, stop: asyncio.Event) -> dict[str, str]:
+        """Until the stop; or with `once`, until its files are done, and returns those that keep failing."""
+        metrics.start_at_zero(self._settings.feeds)
+        routes = [web.post("/events", self._webhook.handle)] if self._webhook else []
+        async with (
+            open_connections(self._settings) as links,
+            serve_http(self._overview, routes),
+            asyncio.TaskGroup() as tasks,
+        ):
+            probing = tasks.create_task(probe_dependencies(self._overview, links))
+            once = Once(links, self._overview) if self._once else None
+            layout = await unless_stopped(stop, self._get_ready(links, once))
+            failing = await self._work(stop, links, layout, once) if layout else {}
+            probing.cancel()
+        log.info("stopped")
+        return failing
+
+    async def _get_ready(self, links: Connections, once: Once | None) -> Layout:
+        if once:
+            await once.take_stock()
+        set_up = partial(ensure_layout, self._settings, links.cluster, links.topics)
+        layout = await (patiently(set_up) if once else keep_trying(set_up))
+        await create_feed_topics(links)
+        if self._webhook:
+            self._webhook.intake = links.intake(layout)
+        return layout
+
+    async def _work(
+        self, stop: asyncio.Event, links: Connections, layout: Layout, once: Once | None
+    ) -> dict[str, str]:
+        async with asyncio.TaskGroup() as tasks:
+            following = tasks.create_task(follow_workers(self._overview, links.cluster, layout))
+            if self._processes == 1:
+                worker = make_worker(links, layout, 1)
+                self._overview.local_status = partial(status_of, worker)
+                tasks.create_task(work_until(stop, worker, links, layout))
+            else:
+                processes = WorkerProcesses(self._settings, layout, self._processes)
+                self._overview.own_workers = processes.names
+                tasks.create_task(processes.run(stop))
+            log.info("started", extra={"workers": self._processes, "feeds": list(self._settings.feeds)})
+            failing = None
+            if once:
+                failing = await unless_stopped(stop, once.wait())
+                stop.set()
+            await stop.wait()
+            following.cancel()
+        return failing or {}
+
+
+def _check_spool(settings: Settings) -> None:
+    try:
+        if settings.spool.dir:
+            settings.spool.dir.mkdir(parents=True, exist_ok=True)
+        SpoolBudget(settings.spool.dir, 0).scratch_file().close()
+    except OSError as error:
+        raise ConfigError(f"spool.dir: cannot write to {settings.spool.dir}: {error.strerror}") from None

@@ -1,0 +1,72 @@
+"""One worker with its event sources, from its start to its clean stop."""
+
+import asyncio
+import faulthandler
+from contextlib import suppress
+
+from jsondrop.errors import Unavailable
+from jsondrop.events.sources import poll_sources
+from jsondrop.prepare.recipe import compile_feeds
+from jsondrop.prepare.spool import SpoolBudget
+from jsondrop.runtime.connections import Connections
+from jsondrop.worker.layout import Layout
+from jsondrop.worker.reporting import report, say_goodbye
+from jsondrop.worker.slots import Slots
+from jsondrop.worker.worker import Worker
+from jsondrop.worker.workshop import Workshop
+
+STOP_SECONDS = 12
+STUCK_SECONDS = 300
+
+
+def make_worker(links: Connections, layout: Layout, processes: int) -> Worker:
+    settings = links.settings
+    shop = Workshop(
+        settings=settings,
+        feeds=compile_feeds(settings),
+        router=links.router,
+        bucket=links.bucket,
+        cluster=links.cluster,
+        topics=links.topics,
+        layout=layout,
+        work=links.work_queue(layout),
+        spool=SpoolBudget(settings.spool.dir, settings.spool.max_bytes // processes),
+        slots=Slots(),
+    )
+    return Worker(shop)
+
+
+async def work_until(stop: asyncio.Event, worker: Worker, links: Connections, layout: Layout) -> None:
+    async with asyncio.TaskGroup() as tasks:
+        working = tasks.create_task(worker.run())
+        beside = [
+            tasks.create_task(
+                poll_sources(links.settings, links.cluster, links.topics, links.intake(layout))
+            ),
+            tasks.create_task(report(worker, links.sender, layout.status.name)),
+            tasks.create_task(_die_if_stuck()),
+        ]
+        await stop.wait()
+        worker.stop()
+        for task in beside:
+            task.cancel()
+        await asyncio.wait([working], timeout=STOP_SECONDS)
+        working.cancel()
+    await say_goodbye(worker, links.sender, layout.status.name)
+
+
+async def create_feed_topics(links: Connections) -> None:
+    """So that consumers can subscribe before the first file. A failure comes up again with that file."""
+    for name in links.settings.feeds:
+        with suppress(Unavailable):
+            await links.topics.ensure(links.settings.topic_of(name))
+
+
+async def _die_if_stuck() -> None:
+    """A file that hangs the event loop then counts as one that kills its worker, and ends up parked."""
+    try:
+        while True:
+            faulthandler.dump_traceback_later(STUCK_SECONDS, exit=True)
+            await asyncio.sleep(10)
+    finally:
+        faulthandler.cancel_dump_traceback_later()

@@ -1,0 +1,98 @@
+"""What one transaction holds: files' messages, their ledger entries and their receipts."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+import msgspec
+from msgspec.structs import replace
+
+from jsondrop.kafka.topics import TopicFacts, partition_of
+from jsondrop.kafka.transactions import Position, Transaction
+from jsondrop.prepare.engine import ID_HEADER, SOURCE_HEADER
+from jsondrop.shaping.messages import Messages
+from jsondrop.worker import ledger
+from jsondrop.worker.entries import Entry, Job
+from jsondrop.worker.layout import Layout
+
+
+@dataclass
+class Change:
+    """One step of one file. It holds only if the key's entry is still `before`."""
+
+    key: str
+    before: Entry
+    after: Entry
+    topic: TopicFacts | None = None
+    messages: Sequence[Messages] = ()
+    done: asyncio.Future[None] = field(default_factory=asyncio.Future)
+
+    @property
+    def size(self) -> int:
+        return sum(len(messages.lines) for messages in self.messages)
+
+
+async def write_changes(
+    transaction: Transaction, layout: Layout, partition: int, changes: list[Change]
+) -> None:
+    """Commits them all, and completes each `after` with the offsets that its messages got."""
+    ends = [await _add_messages(transaction, change) for change in changes]
+    await transaction.flush()
+    for change, positions in zip(changes, ends, strict=True):
+        if (job := change.after.job) and not (change.before.job and change.before.job.finished):
+            job = _with_offsets(job, positions)
+            change.after = replace(change.after, job=job)
+            if job.finished:
+                await _add_receipt(transaction, layout.receipts, change.key.encode(), job)
+        await transaction.add(
+            layout.ledger, partition, [change.key.encode()], [ledger.encode(change.after)], [[]]
+        )
+    await transaction.commit()
+
+
+def _with_offsets(job: Job, positions: dict[int, Position]) -> Job:
+    offsets = job.receipt.end_offsets | {partition: end.offset for partition, end in positions.items()}
+    return replace(job, receipt=replace(job.receipt, end_offsets=offsets, finished_at=datetime.now(UTC)))
+
+
+async def _add_receipt(transaction: Transaction, receipts: TopicFacts, key: bytes, job: Job) -> None:
+    partition = partition_of(key, receipts.partitions)
+    await transaction.add(receipts, partition, [key], [msgspec.json.encode(job.receipt)], [[]])
+
+
+async def _add_messages(transaction: Transaction, change: Change) -> dict[int, Position]:
+    job, topic = change.after.job, change.topic
+    ends: dict[int, Position] = {}
+    if not (job and topic):
+        return ends
+    source = (SOURCE_HEADER, job.receipt.source.encode())
+    prefix = f"{job.receipt.file_id}:".encode()
+    for messages in change.messages:
+        values = messages.lines.split(b"\n")[:-1]
+        ids = messages.ids or map(b"%d".__mod__, range(messages.first, messages.first + messages.count))
+        headers = [[source, (ID_HEADER, prefix + suffix)] for suffix in ids]
+        if (keys := messages.keys) is None:
+            ends[job.partition] = await transaction.add(
+                topic, job.partition, [None] * len(values), values, headers
+            )
+        else:
+            for partition, picks in _by_partition(keys, topic.partitions).items():
+                ends[partition] = await transaction.add(
+                    topic,
+                    partition,
+                    [keys[i] for i in picks],
+                    [values[i] for i in picks],
+                    [headers[i] for i in picks],
+                )
+        await asyncio.sleep(0)
+    return ends
+
+
+def _by_partition(keys: list[bytes], partitions: int) -> dict[int, list[int]]:
+    homes = {key: partition_of(key, partitions) for key in set(keys)}
+    indexes = defaultdict(list)
+    for index, key in enumerate(keys):
+        indexes[homes[key]].append(index)
+    return indexes

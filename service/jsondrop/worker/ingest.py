@@ -1,0 +1,122 @@
+"""The life of a file, from a hint about its key to its move."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
+
+from msgspec.structs import replace
+
+from jsondrop.errors import Superseded
+from jsondrop.events.routing import Route
+from jsondrop.kafka.topics import TopicFacts
+from jsondrop.prepare.recipe import CompiledFeed
+from jsondrop.storage.upload import Upload
+from jsondrop.worker.case import Case
+from jsondrop.worker.entries import Job
+from jsondrop.worker.jobs import new_job, orphan_job
+from jsondrop.worker.ordering import Line
+from jsondrop.worker.pairing import await_data, find_control
+from jsondrop.worker.parking import under_watch
+from jsondrop.worker.preparing import Prepared
+from jsondrop.worker.publishing import Publication, end_superseded
+from jsondrop.worker.settling import close_entry, settle
+
+
+async def ingest(case: Case, lines: Mapping[str, Line]) -> None:
+    """One attempt. It may stop anywhere: the next goes on from the ledger.
+
+    Raises Hold, Unavailable, Superseded or Stale.
+    """
+    route = case.shop.router.route(case.key)
+    paused = isinstance(route, Route) and route.paused
+    if job := case.entry.job:
+        case.feed_name = job.receipt.feed
+        if not job.finished and not paused:
+            await _resume(case, job)
+        case.news.set()  # the key may hold a newer upload by now
+    elif isinstance(route, Route) and not paused:
+        case.feed_name = route.feed
+        await _begin(case, route, lines.get(route.feed))
+
+    if (job := case.entry.job) and job.finished:
+        await settle(case, job)
+        await close_entry(case, job)
+    elif job:
+        case.news.clear()  # paused half-way
+    else:
+        await case.save(sighting=None, suspicion=None)
+
+
+async def _begin(case: Case, route: Route, line: Line | None) -> None:
+    feed = case.shop.feeds[route.feed]
+    control_file = feed.settings.control_file
+    upload = pairing = orphaned = None
+    if control_file or line:
+        if not (upload := await case.shop.bucket.head(case.key)):
+            return
+        if control_file and route.is_control:
+            orphaned = await await_data(case, upload, control_file)
+        elif control_file:
+            pairing = await find_control(case, upload, control_file)
+        if line and not orphaned:
+            line.take_turn(upload)
+    topic = await _usable_topic(case, feed)
+    if prepared := await _prepare(case, feed.limited_to(topic.max_message_bytes), upload or case.key):
+        with closing(prepared):
+            job = (
+                orphan_job(case, prepared, orphaned)
+                if orphaned
+                else await new_job(case, prepared, pairing, topic)
+            )
+            await Publication(case, job, prepared, topic).run()
+
+
+async def _resume(case: Case, job: Job) -> None:
+    assert job.recipe
+    feed = CompiledFeed.of(job.recipe)
+    topic = await _usable_topic(case, feed)
+    prepared = await _prepare(case, feed, job.file.upload)
+    if not prepared:
+        # The same bytes may have been uploaded again, under another ETag.
+        current = await case.shop.bucket.head(case.key)
+        if current and current.size == job.file.upload.size:
+            prepared = await _prepare(case, feed, current)
+    if prepared:
+        with closing(prepared):
+            if prepared.digests["sha256"] == job.file.sha256:
+                job = replace(job, file=replace(job.file, upload=await _as_it_is_now(case, prepared.upload)))
+                await Publication(case, job, prepared, topic).run()
+                return
+    await end_superseded(case, job)
+
+
+async def _as_it_is_now(case: Case, upload: Upload) -> Upload:
+    """Without versions, equal bytes under the key are what was just read, whenever they were uploaded."""
+    current = await case.shop.bucket.head(upload.key)
+    return current if current and not upload.version_id and current.etag == upload.etag else upload
+
+
+async def _prepare(case: Case, feed: CompiledFeed, what: str | Upload) -> Prepared | None:
+    """None if the upload is not there to be read to its end. The caller closes the result."""
+    try:
+        download = await case.shop.bucket.download(what)
+    except Superseded:
+        return None
+    upload = download.upload
+    with closing(download), ExitStack() as unless_returned:
+        prepared = unless_returned.enter_context(closing(Prepared(case, feed, upload)))
+        if not case.slot.fits(upload.size):
+            download.close()  # it opens again by itself, after the wait
+            await case.slot.take(upload.size)
+        try:
+            async with under_watch(case, upload):
+                await prepared.read(download)
+        except Superseded:
+            case.news.set()
+            return None
+        unless_returned.pop_all()
+        return prepared
+
+
+async def _usable_topic(case: Case, feed: CompiledFeed) -> TopicFacts:
+    case.outbox.check_topic(feed.recipe.topic)
+    return await case.shop.topics.ensure(feed.recipe.topic)

@@ -1,0 +1,74 @@
+"""jsondrop's own topics: how they are made, and what must hold of them."""
+
+from contextlib import aclosing
+from dataclasses import dataclass
+
+from jsondrop.config.settings import Settings
+from jsondrop.config.units import MiB
+from jsondrop.errors import ConfigError
+from jsondrop.kafka.connection import Cluster
+from jsondrop.kafka.reader import read_to_end
+from jsondrop.kafka.topics import TopicFacts, Topics
+from jsondrop.worker.entries import TENURE_KEY, Tenure
+from jsondrop.worker.ledger import decode
+
+_HOUR_MS = 3_600_000
+_DAY_MS = 24 * _HOUR_MS
+
+_WORK = {"cleanup.policy": "delete", "retention.ms": _DAY_MS}
+_RECEIPTS = {"cleanup.policy": "delete", "retention.ms": 90 * _DAY_MS, "retention.bytes": -1}
+_STATUS = {"cleanup.policy": "delete", "retention.ms": _HOUR_MS, "segment.ms": _HOUR_MS}
+# A takeover reads the whole partition, and only closed segments are compacted.
+_LEDGER = {
+    "cleanup.policy": "compact",
+    "segment.ms": _HOUR_MS,
+    "segment.bytes": 32 * MiB,
+    "min.cleanable.dirty.ratio": 0.2,
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    work: TopicFacts
+    ledger: TopicFacts
+    receipts: TopicFacts
+    status: TopicFacts
+
+
+async def ensure_layout(settings: Settings, cluster: Cluster, topics: Topics) -> Layout:
+    """Creates the missing topics. Raises ConfigError if those that exist would break the guarantee."""
+    work = await topics.ensure(settings.own_topic("work"), configs=_WORK)
+    ledger = await topics.ensure(settings.own_topic("ledger"), work.partitions, _LEDGER)
+    await check_ledger(cluster, work, ledger)
+    receipts = await topics.ensure(settings.own_topic("receipts"), configs=_RECEIPTS)
+    return Layout(work, ledger, receipts, await topics.ensure(settings.own_topic("status"), 1, _STATUS))
+
+
+async def check_ledger(cluster: Cluster, work: TopicFacts, ledger: TopicFacts) -> None:
+    """Raises ConfigError."""
+    if ledger.cleanup_policy != "compact":
+        raise ConfigError(
+            f"{ledger.name} has cleanup.policy={ledger.cleanup_policy}, which would delete what jsondrop "
+            "must remember; set cleanup.policy=compact"
+        )
+    if ledger.partitions != work.partitions:
+        raise partitions_changed(work, ledger.partitions)
+    if (used := await _partitions_in_use(cluster, ledger)) not in (None, work.partitions):
+        raise partitions_changed(work, used)
+
+
+def partitions_changed(work: TopicFacts, in_ledger: int | None) -> ConfigError:
+    return ConfigError(
+        f"the partition count of {work.name} differs from the {in_ledger} that its ledger has or was written "
+        "with, so files could be published twice. The count cannot change: to grow, choose a new `name`"
+    )
+
+
+async def _partitions_in_use(cluster: Cluster, ledger: TopicFacts) -> int | None:
+    # Waiting for the open transaction of a dead owner would hold up the very start that ends it.
+    async with aclosing(read_to_end(cluster, ledger, isolation="read_uncommitted")) as runs:
+        async for records in runs:
+            for record in records:
+                if record.key == TENURE_KEY:
+                    return decode(ledger, record, Tenure).partitions
+    return None

@@ -1,0 +1,187 @@
+"""The one writer of a partition's ledger, and its one way back from any Kafka error."""
+
+import asyncio
+import secrets
+import time
+from collections import Counter, deque
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+import msgspec
+
+from jsondrop.config.units import MiB
+from jsondrop.errors import Unavailable
+from jsondrop.kafka.transactions import TransactionalProducer
+from jsondrop.observe.retries import backoff_seconds, note_retry
+from jsondrop.worker.changes import Change, write_changes
+from jsondrop.worker.entries import TENURE_KEY, Entry, Tenure
+from jsondrop.worker.ledger import Ledger
+from jsondrop.worker.workshop import Workshop
+
+SHARED_TRANSACTION_BYTES = 4 * MiB
+SHARED_TRANSACTION_CHANGES = 1000
+LINGER_SECONDS = 0.5
+
+
+class Stale(Exception):
+    """The key's entry is no longer the one that the step was based on: start again from the ledger."""
+
+
+class Outbox:
+    def __init__(self, shop: Workshop, partition: int, confirm: Callable[[], Awaitable[bool]]) -> None:
+        """`confirm` asks the group whether the partition is still ours."""
+        self._shop = shop
+        self._partition = partition
+        self._confirm = confirm
+        self._producer: TransactionalProducer | None = None
+        self._queue: deque[Change] = deque()
+        self._wake = asyncio.Event()
+        self._closing = False
+        self._failures: Counter[str] = Counter()
+        self._resting: dict[str, tuple[float, Unavailable]] = {}
+        self.tenure_id = secrets.token_hex(8)
+        self.crashed_tenure_id: str | None = None
+        """That of the former owner, if it did not hand over."""
+        self.ledger = Ledger()
+        self.loaded = asyncio.Event()
+        self.problem: str | None = None
+
+    async def commit(self, change: Change, *, urgent: bool = True) -> Entry:
+        """Waits while Kafka is down. Raises Stale; or Unavailable, and then it may have gone through.
+
+        A change that is not urgent waits a moment to share another's transaction.
+        """
+        self._queue.append(change)
+        if urgent or self._closing:
+            self._wake.set()
+        await change.done
+        return change.after
+
+    def check_topic(self, topic: str) -> None:
+        """Raises a topic's last error while it rests, since each failure costs the other feeds a recovery."""
+        until, error = self._resting.get(topic, (0, None))
+        if error and time.monotonic() < until:
+            raise Unavailable(error.dependency, str(error))
+
+    def hand_over(self) -> None:
+        """Lets `run` end once it has committed what is queued."""
+        self._closing = True
+        self._wake.set()
+
+    async def run(self) -> None:
+        failures = 0
+        while True:
+            try:
+                producer = await self._take_over()
+                failures, self.problem = 0, None
+                if await self._serve(producer):
+                    return
+            except Unavailable as error:
+                failures, self.problem = failures + 1, str(error)
+                note_retry(error, partition=self._partition)
+            finally:
+                if self._producer:
+                    await self._producer.close()
+                    self._producer = None
+            await asyncio.sleep(backoff_seconds(failures - 1, most=3))
+
+    async def _take_over(self) -> TransactionalProducer:
+        # 1. A woken zombie must not fence the true owner.
+        while not await self._confirm():
+            await asyncio.sleep(0.1)
+        # 2. Fence every former producer; this also ends its open transaction.
+        layout = self._shop.layout
+        self._producer = await TransactionalProducer.open(
+            self._shop.cluster, f"{layout.work.name}.{self._partition}"
+        )
+        # 3. Now nobody else can write, so what is read is all there is.
+        self.ledger = await Ledger.load(self._shop.cluster, layout.ledger, self._partition)
+        former = self.ledger.tenure
+        if former and former.open and former.id != self.tenure_id:
+            self.crashed_tenure_id = former.id
+        # 4. The write also proves that nobody has fenced us since.
+        await self._write_tenure(self._producer, is_open=True)
+        self.loaded.set()
+        return self._producer
+
+    async def _serve(self, producer: TransactionalProducer) -> bool:
+        """False if the producer needs renewing."""
+        while not producer.worn_out:
+            if not self._closing:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(LINGER_SECONDS):
+                        await self._wake.wait()
+            self._wake.clear()
+            if changes := self._next_changes():
+                await self._commit(producer, changes)
+            elif self._closing:
+                await self._write_tenure(producer, is_open=False)
+                return True
+        return False
+
+    def _next_changes(self) -> list[Change]:
+        """They go to one topic at most, so that its errors fail no other feed's files."""
+        taken: dict[str, Change] = {}
+        left: deque[Change] = deque()
+        topic, size = None, 0
+        for change in self._queue:
+            fits = size < SHARED_TRANSACTION_BYTES and len(taken) < SHARED_TRANSACTION_CHANGES
+            if not fits or change.key in taken or (topic and change.topic and change.topic.name != topic):
+                left.append(change)
+            elif self._still_holds(change):
+                taken[change.key] = change
+                topic, size = change.topic.name if change.topic else topic, size + change.size
+        self._queue = left
+        if left:
+            self._wake.set()
+        return list(taken.values())
+
+    def _still_holds(self, change: Change) -> bool:
+        if change.done.cancelled():
+            return False
+        try:
+            if self.ledger.get(change.key) != change.before:
+                raise Stale
+            if change.topic:
+                self.check_topic(change.topic.name)
+        except (Stale, Unavailable) as error:
+            change.done.set_exception(error)
+            return False
+        return True
+
+    async def _commit(self, producer: TransactionalProducer, changes: list[Change]) -> None:
+        topic = next((change.topic.name for change in changes if change.topic), None)
+        started = time.monotonic()
+        try:
+            await write_changes(await producer.begin(), self._shop.layout, self._partition, changes)
+        except Unavailable as error:
+            self.loaded.clear()
+            if topic:
+                self._rest(topic, error, time.monotonic() - started)
+            for change in changes:
+                if not change.done.cancelled():
+                    change.done.set_exception(Unavailable(error.dependency, str(error)))
+            raise
+        if topic:
+            del self._failures[topic]
+        for change in changes:
+            self.ledger.put(change.key, change.after)
+            if not change.done.cancelled():
+                change.done.set_result(None)
+
+    def _rest(self, topic: str, error: Unavailable, seconds_lost: float) -> None:
+        self._shop.topics.forget(topic)
+        self._failures[topic] += 1
+        # The first failure is more likely the cluster's than the topic's.
+        if (failures := self._failures[topic]) > 1:
+            self._resting[topic] = (
+                time.monotonic() + max(backoff_seconds(failures), 4 * seconds_lost),
+                error,
+            )
+
+    async def _write_tenure(self, producer: TransactionalProducer, *, is_open: bool) -> None:
+        ledger = self._shop.layout.ledger
+        tenure = Tenure(id=self.tenure_id, open=is_open, partitions=ledger.partitions)
+        transaction = await producer.begin()
+        await transaction.add(ledger, self._partition, [TENURE_KEY], [msgspec.json.encode(tenure)], [[]])
+        await transaction.commit()

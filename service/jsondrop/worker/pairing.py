@@ -1,0 +1,91 @@
+"""Data files and control files wait for each other, in either order and on any workers."""
+
+import hashlib
+import time
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from jsondrop.config.feed import ControlFile
+from jsondrop.events.routing import Route
+from jsondrop.prepare.control import MAX_CONTROL_BYTES, check_control, stem_of
+from jsondrop.prepare.receipt import Problem
+from jsondrop.storage.upload import Upload
+from jsondrop.worker.case import Case, Hold
+from jsondrop.worker.entries import Move, Sighting
+from jsondrop.worker.preparing import Prepared
+
+RECHECK_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Pairing:
+    name: str
+    move: Move | None
+    content: bytes | None
+    """None if no control file came in time."""
+
+
+async def find_control(case: Case, upload: Upload, settings: ControlFile) -> Pairing:
+    """Raises Hold while the control file, or a newer one than that which did not match, may still come."""
+    bucket, stem = case.shop.bucket, stem_of(case.key)
+    wanted = stem + settings.extension
+    control = await bucket.head(wanted)
+    if not control:
+        spelled_otherwise = [key for key in await _keys_at(case, f"{stem}.") if key.lower() == wanted.lower()]
+        control = await bucket.head(spelled_otherwise[0]) if spelled_otherwise else None
+    name = PurePosixPath(control.key if control else wanted).name
+    if not control:
+        await _wait(case, upload, settings, f"waiting for {name}")
+        return Pairing(name, None, None)
+    if control.is_same(case.known_control):
+        await _wait(case, upload, settings, _stale(name))
+    content = await bucket.read(control, MAX_CONTROL_BYTES + 1)
+    whole = len(content) == control.size
+    digest = hashlib.sha256(content).hexdigest() if whole else await bucket.sha256(control)
+    return Pairing(name, Move(control, digest), content)
+
+
+async def control_problems(
+    case: Case, pairing: Pairing, prepared: Prepared, settings: ControlFile
+) -> list[Problem]:
+    """Raises Hold if they may only mean that the control file is left over from an earlier delivery."""
+    problems = check_control(pairing.name, pairing.content, prepared.tally, prepared.digests)
+    mismatch = any(problem.code == "control_mismatch" for problem in problems)
+    if mismatch and pairing.move and pairing.move.upload.modified < prepared.upload.modified:
+        case.known_control = pairing.move.upload
+        await _wait(case, prepared.upload, settings, _stale(pairing.name))
+    return problems
+
+
+async def await_data(case: Case, control: Upload, settings: ControlFile) -> Problem:
+    """For a control file. Raises Hold unless it has been left alone for too long, and then says so."""
+    stem, router = case.key[: -len(settings.extension)], case.shop.router
+    nearby = await _keys_at(case, f"{stem}.") + ([stem] if await case.shop.bucket.head(stem) else [])
+    data_route = Route(case.feed_name, is_control=False, paused=False)
+    if data_keys := [key for key in nearby if stem_of(key) == stem and router.route(key) == data_route]:
+        if not control.is_same(case.known_control):
+            await case.shop.work.add(data_keys)
+            case.known_control = control
+        raise Hold("control", "it moves with its data file", min(RECHECK_SECONDS, max(settings.wait, 1)))
+    await _wait(case, control, settings, "waiting for its data file")
+    return Problem(
+        code="data_missing", message=f"no data file came for this control file in {settings.wait:g} s"
+    )
+
+
+async def _wait(case: Case, upload: Upload, settings: ControlFile, detail: str) -> None:
+    """Returns only once `wait` has passed since the upload was first seen."""
+    sighting = case.entry.sighting
+    if not sighting or not sighting.upload.is_same(upload):
+        sighting = Sighting(upload, time.time())
+        await case.save(sighting=sighting)
+    if (left := sighting.at + settings.wait - time.time()) > 0:
+        raise Hold("control", detail, left)
+
+
+async def _keys_at(case: Case, prefix: str) -> list[str]:
+    return [file.key async for page in case.shop.bucket.pages(prefix) for file in page]
+
+
+def _stale(name: str) -> str:
+    return f"{name} is older than the file and does not match it; waiting for a newer one"

@@ -1,0 +1,50 @@
+"""Finds the file that keeps killing workers, and keeps it from them."""
+
+import logging
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from msgspec.structs import replace
+
+from jsondrop.errors import Superseded, Unavailable
+from jsondrop.storage.upload import Upload
+from jsondrop.worker.case import Case, Hold
+from jsondrop.worker.entries import Suspicion
+
+PARKED_SECONDS = 3600
+# The first death only makes a suspect. Suspects are prepared alone, so the later ones are their own.
+DEATHS_TO_PARK = 3
+
+log = logging.getLogger(__name__)
+
+
+@asynccontextmanager
+async def under_watch(case: Case, upload: Upload) -> AsyncIterator[None]:
+    """Surrounds the preparing of a file. Raises Hold if it is parked."""
+    suspicion = await _reckon(case, upload)
+    async with case.shop.slots.preparing(alone=suspicion.deaths > 0):
+        if case.cautious or suspicion.deaths:
+            await case.save(suspicion=replace(suspicion, preparing_in=case.outbox.tenure_id))
+        try:
+            yield
+        except (Unavailable, Superseded):
+            await case.save(suspicion=suspicion if suspicion.deaths else None)
+            raise
+        await case.save(suspicion=None)
+
+
+async def _reckon(case: Case, upload: Upload) -> Suspicion:
+    known = case.entry.suspicion
+    if not known or not known.upload.is_same(upload):
+        return Suspicion(upload)
+    suspicion = replace(known, preparing_in=None)
+    if known.preparing_in and known.preparing_in == case.outbox.crashed_tenure_id:
+        suspicion = replace(suspicion, deaths=known.deaths + 1)
+        if suspicion.deaths >= DEATHS_TO_PARK:
+            suspicion = replace(suspicion, parked_until=time.time() + PARKED_SECONDS)
+            log.error("file parked", extra={"key": case.key, "deaths": suspicion.deaths})
+        await case.save(suspicion=suspicion)
+    if (left := suspicion.parked_until - time.time()) > 0:
+        raise Hold("parked", f"{suspicion.deaths} workers died while reading it; it is tried hourly", left)
+    return suspicion

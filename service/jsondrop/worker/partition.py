@@ -1,0 +1,150 @@
+"""One owned partition: its files side by side, one task for each key."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from jsondrop.errors import Superseded, Unavailable
+from jsondrop.observe import metrics
+from jsondrop.observe.retries import backoff_seconds, note_retry
+from jsondrop.observe.status import HeldFile
+from jsondrop.worker.case import Case, Hold
+from jsondrop.worker.changes import Change
+from jsondrop.worker.entries import NO_ENTRY
+from jsondrop.worker.ingest import ingest
+from jsondrop.worker.ordering import Line
+from jsondrop.worker.outbox import Outbox, Stale
+from jsondrop.worker.workshop import Workshop
+
+CAUTIOUS_SECONDS = 600
+EXPIRY_SECONDS = 30
+FINISHING_SECONDS = 5
+HANDOVER_SECONDS = 3
+
+log = logging.getLogger(__name__)
+
+
+class Partition:
+    def __init__(
+        self, shop: Workshop, number: int, confirm: Callable[[], Awaitable[bool]], lines: Mapping[str, Line]
+    ) -> None:
+        self._shop = shop
+        self._lines = lines
+        self._taken_at = time.monotonic()
+        self._stopping = asyncio.Event()
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self.cases: dict[str, Case] = {}
+        self.outbox = Outbox(shop, number, confirm)
+
+    def look_at(self, key: str) -> None:
+        if case := self.cases.get(key):
+            case.news.set()
+        elif not self._stopping.is_set():
+            case = self.cases[key] = Case(self._shop, self.outbox, key)
+            self._tasks[key] = asyncio.create_task(self._tend(case))
+
+    def stop(self) -> None:
+        """Lets `run` finish the files that are nearly done, and hand over. Cancelling `run` does neither."""
+        self._stopping.set()
+
+    async def run(self) -> None:
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                outbox = tasks.create_task(self.outbox.run())
+                housekeeping = tasks.create_task(self._keep_house())
+                await self._stopping.wait()
+                housekeeping.cancel()
+                await self._end_cases(FINISHING_SECONDS)
+                self.outbox.hand_over()
+                await asyncio.wait([outbox], timeout=HANDOVER_SECONDS)
+                outbox.cancel()
+        finally:
+            self._stopping.set()
+            await self._end_cases(0)
+
+    async def _end_cases(self, grace: float) -> None:
+        nearly_done = [
+            self._tasks[key] for key, case in self.cases.items() if case.stage in ("publishing", "moving")
+        ]
+        for task in set(self._tasks.values()) - set(nearly_done):
+            task.cancel()
+        if nearly_done and grace:
+            await asyncio.wait(nearly_done, timeout=grace)
+        tasks = list(self._tasks.values())
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _tend(self, case: Case) -> None:
+        """Keeps at a key until nothing is left to do for it."""
+        failures = 0
+        try:
+            while not self._stopping.is_set():
+                hold = await self._attempt(case, failures)
+                failures = failures + 1 if hold and hold.reason == "failing" else 0
+                if hold:
+                    await _sit_out(case, hold, failures)
+                elif case.news.is_set():
+                    await asyncio.sleep(0.02)  # a key that never holds still must not spin the loop
+                else:
+                    return
+        finally:
+            del self.cases[case.key], self._tasks[case.key]
+            if line := self._lines.get(case.feed_name):
+                line.leave(case.key)
+
+    async def _attempt(self, case: Case, failures: int) -> Hold | None:
+        try:
+            await case.slot.take(0)
+            await self.outbox.loaded.wait()
+            case.news.clear()
+            case.entry = self.outbox.ledger.get(case.key)
+            lately = time.monotonic() - self._taken_at < CAUTIOUS_SECONDS
+            case.cautious = lately and self.outbox.crashed_tenure_id is not None
+            await ingest(case, self._lines)
+        except Hold as hold:
+            return hold.with_traceback(None)
+        except (Superseded, Stale):
+            case.news.set()
+        except Unavailable as error:
+            note_retry(error, key=case.key)
+            return Hold("failing", str(error), backoff_seconds(failures + 1))
+        except Exception as error:
+            # A fault of ours is no reason to reject the file, nor to stop the others.
+            metrics.RETRIES.labels("internal").inc()
+            log.exception("unexpected error; will retry", extra={"key": case.key})
+            return Hold("failing", f"unexpected {type(error).__name__}", backoff_seconds(failures + 1, 600))
+        finally:
+            case.slot.release()
+            case.enter("queued")
+        case.held = None
+        return None
+
+    async def _keep_house(self) -> None:
+        await self.outbox.loaded.wait()
+        for key in [key for key, entry in self.outbox.ledger.entries.items() if entry.unfinished]:
+            self.look_at(key)
+        cap = max(1, self._shop.settings.ledger.max_entries // self._shop.layout.ledger.partitions)
+        while True:
+            await self._forget(self.outbox.ledger.expired(time.time()))
+            for _ in range(EXPIRY_SECONDS):
+                await asyncio.sleep(1)
+                metrics.LEDGER_EVICTIONS.inc(await self._forget(self.outbox.ledger.beyond(cap)))
+
+    async def _forget(self, keys: list[str]) -> int:
+        changes = [
+            Change(key, self.outbox.ledger.get(key), NO_ENTRY) for key in keys if key not in self.cases
+        ]
+        commits = (self.outbox.commit(change, urgent=False) for change in changes)
+        return (await asyncio.gather(*commits, return_exceptions=True)).count(NO_ENTRY)
+
+
+async def _sit_out(case: Case, hold: Hold, failures: int) -> None:
+    since = case.held.since if case.held and case.held.reason == hold.reason else datetime.now(UTC)
+    case.held = HeldFile(case.key, case.feed_name, hold.reason, str(hold), since, failures)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(hold.seconds):
+            await case.news.wait()

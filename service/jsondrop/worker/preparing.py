@@ -1,0 +1,119 @@
+"""PREPARE: one whole pass over an upload, so that its verdict comes before its first message."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing, closing
+
+import msgspec
+
+from jsondrop.config.units import KiB
+from jsondrop.errors import Unavailable
+from jsondrop.prepare.engine import Engine, Output, Reject, Source
+from jsondrop.prepare.recipe import CompiledFeed
+from jsondrop.prepare.spool import Spool
+from jsondrop.prepare.verdict import Tally
+from jsondrop.shaping.messages import Messages
+from jsondrop.storage.download import Download
+from jsondrop.storage.upload import Upload
+from jsondrop.worker.case import Case
+
+# Heartbeats and the other files share the event loop.
+SLICE_SECONDS = 0.01
+REJECTS_FRAME_BYTES = 256 * KiB
+
+_decode_messages = msgspec.msgpack.Decoder(Messages).decode
+
+
+class Prepared:
+    """An upload's output. What the spool could not hold comes from another read of the same upload."""
+
+    def __init__(self, case: Case, feed: CompiledFeed, upload: Upload) -> None:
+        self._case = case
+        self._messages = Spool(case.shop.spool)
+        self._rejects = Spool(case.shop.spool)
+        self.feed = feed
+        self.upload = upload
+        self.digests: dict[str, str] = {}
+        self.tally = Tally()
+
+    async def read(self, download: Download) -> None:
+        engine = self._engine()
+        rejects = bytearray()
+        self._case.enter("reading", self.upload.size)
+        async with aclosing(self._outputs(engine, download)) as outputs:
+            async for run in outputs:
+                for output in run:
+                    if isinstance(output, Reject):
+                        rejects += output.line
+                    elif isinstance(output, Messages) and not self._messages.dropped:
+                        self._messages.add(msgspec.msgpack.encode(output))
+                if len(rejects) > REJECTS_FRAME_BYTES:
+                    self._rejects.add(bytes(rejects))
+                    rejects.clear()
+                if engine.doomed:
+                    self._messages.drop()
+                self._case.done = download.position
+        self._rejects.add(bytes(rejects))
+        self.digests, self.tally = engine.digests, engine.tally
+
+    async def messages(self) -> AsyncGenerator[Messages]:
+        if self._messages.dropped:
+            async with aclosing(self._read_again()) as outputs:
+                async for output in outputs:
+                    if isinstance(output, Messages):
+                        yield output
+        else:
+            for frame in self._messages:
+                yield _decode_messages(frame)
+                await asyncio.sleep(0)
+
+    async def rejects(self) -> AsyncGenerator[bytes]:
+        if self._rejects.dropped:
+            async with aclosing(self._read_again()) as outputs:
+                async for output in outputs:
+                    if isinstance(output, Reject):
+                        yield output.line
+        else:
+            for frame in self._rejects:
+                yield frame
+
+    def close(self) -> None:
+        self._messages.drop()
+        self._rejects.drop()
+
+    def _engine(self) -> Engine:
+        shop, key = self._case.shop, self.upload.key
+        source = Source(shop.bucket.uri(key), shop.router.path_of(key), self.upload.size)
+        return Engine(self.feed, source, shop.spool.scratch_file)
+
+    async def _read_again(self) -> AsyncGenerator[Output]:
+        with closing(await self._case.shop.bucket.download(self.upload)) as download:
+            async with aclosing(self._outputs(self._engine(), download)) as outputs:
+                async for run in outputs:
+                    for output in run:
+                        yield output
+
+    async def _outputs(self, engine: Engine, download: Download) -> AsyncGenerator[list[Output]]:
+        chunk = await anext(download, None)
+        async with self._case.slot.lane.engines:
+            while True:
+                outputs = engine.finish() if chunk is None else engine.feed(chunk)
+                while run := _next_slice(outputs):
+                    yield run
+                    await asyncio.sleep(0)
+                if chunk is None:
+                    return
+                chunk = await anext(download, None)
+
+
+def _next_slice(outputs: Iterator[Output]) -> list[Output]:
+    run, deadline = [], time.monotonic() + SLICE_SECONDS
+    try:
+        for output in outputs:
+            run.append(output)
+            if isinstance(output, Messages) or time.monotonic() > deadline:
+                break
+    except OSError as error:
+        raise Unavailable("spool", f"cannot use a scratch file: {error}") from error
+    return run

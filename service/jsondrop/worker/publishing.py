@@ -1,0 +1,184 @@
+"""PUBLISH: a prepared file's messages in short transactions, each with the file's progress."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from isal.isal_zlib import crc32
+from msgspec.structs import replace
+
+from jsondrop.config.feed import Feed
+from jsondrop.kafka.topics import TopicFacts
+from jsondrop.observe import metrics
+from jsondrop.observe.outcomes import note_receipt
+from jsondrop.prepare.receipt import Problem
+from jsondrop.shaping.messages import Messages
+from jsondrop.worker import names
+from jsondrop.worker.archiving import JSON_LINES, remove_archive, store_archive
+from jsondrop.worker.case import Case, Hold
+from jsondrop.worker.entries import Job
+from jsondrop.worker.parking import PARKED_SECONDS
+from jsondrop.worker.preparing import Prepared
+
+
+class Publication:
+    def __init__(self, case: Case, job: Job, prepared: Prepared, topic: TopicFacts) -> None:
+        self._case = case
+        self._bucket = case.shop.bucket
+        self._job = job
+        self._prepared = prepared
+        self._topic = topic
+
+    async def run(self) -> None:
+        """Goes on after the job's last committed message, and ends with its receipt committed."""
+        self._case.enter("publishing", self._job.receipt.messages_published, self._job.committed)
+        last_messages = await self._publish_all_but_the_last()
+        if not self._job.file.destination:
+            self._job = await self._with_destination()
+        await self._store_side_files()
+        await self._commit(last_messages, finished=True)
+        note_receipt(
+            self._job.receipt, {} if self._job.receipt.repeat_of else self._prepared.tally.bad_by_code
+        )
+
+    async def _publish_all_but_the_last(self) -> list[Messages]:
+        pending: list[Messages] = []
+        if not (expected := self._job.receipt.messages_published):
+            return pending
+        if self._prepared.tally.messages != expected or self._prepared.tally.fatal:
+            raise _changed_reading()
+        size = 0
+        async with aclosing(self._uncommitted()) as runs:
+            async for messages in runs:
+                if size >= self._case.slot.lane.transaction_bytes:
+                    await self._commit(pending, finished=False)
+                    pending, size = [], 0
+                pending.append(messages)
+                size += len(messages.lines)
+        if self._job.committed + sum(messages.count for messages in pending) != expected:
+            raise _changed_reading()
+        return pending
+
+    async def _uncommitted(self) -> AsyncGenerator[Messages]:
+        to_skip, expected, checksum = self._job.committed, self._job.checksum, 0
+        async with aclosing(self._prepared.messages()) as runs:
+            async for messages in runs:
+                if not to_skip:
+                    yield messages
+                    continue
+                skipped, rest = _split(messages, to_skip)
+                to_skip, checksum = max(0, to_skip - messages.count), crc32(skipped, checksum)
+                if not to_skip and checksum != expected:
+                    raise _changed_reading()
+                if rest:
+                    yield rest
+
+    async def _commit(self, runs: list[Messages], *, finished: bool) -> None:
+        job, count = self._job, sum(messages.count for messages in runs)
+        checksum = job.checksum
+        for messages in runs:
+            checksum = crc32(messages.lines, checksum)
+        job = replace(job, committed=job.committed + count, checksum=checksum)
+        if finished:
+            job = replace(job, finished=True, recipe=None)
+        await self._case.save(job=job, sighting=None, topic=self._topic if runs else None, messages=runs)
+        assert self._case.entry.job
+        self._job, self._case.done = self._case.entry.job, job.committed
+        metrics.MESSAGES.labels(job.receipt.feed).inc(count)
+
+    async def _with_destination(self) -> Job:
+        job, shop = self._job, self._case.shop
+        key = _outcome_prefix(self._case, job) + shop.router.path_of(self._case.key)
+        if names.is_too_long(key) or not await names.all_free(self._bucket, self._names_needed(key)):
+            key = names.with_file_id(key, job.receipt.file_id)
+        self._case.note_destination_checked()
+        return replace(
+            job,
+            file=replace(job.file, destination=key),
+            control=job.control and replace(job.control, destination=self._control_beside(key)),
+            receipt=replace(job.receipt, destination=self._bucket.uri(key)),
+        )
+
+    def _names_needed(self, key: str) -> list[str]:
+        beside = [key + names.REPORT_SUFFIX, key + names.REJECTS_SUFFIX] if self._job.report else []
+        return [key, *beside, *([self._control_beside(key)] if self._job.control else [])]
+
+    def _control_beside(self, key: str) -> str:
+        assert self._job.control
+        return names.control_beside(key, self._job.control.upload.key, self._case.key)
+
+    async def _store_side_files(self) -> None:
+        """They need the spool, which a crash after the last transaction would lose."""
+        job, receipt = self._job, self._job.receipt
+        archive = self._prepared.feed.settings.archive
+        if receipt.outcome == "rejected" or receipt.repeat_of:
+            archive = None
+        if not (receipt.records_bad or archive):
+            return
+        # The names are committed first, so that a successor writes to the same ones.
+        await self._commit([], finished=False)
+        assert job.file.destination
+        if receipt.records_bad:
+            async with aclosing(self._prepared.rejects()) as rejects:
+                await self._bucket.put_stream(
+                    job.file.destination + names.REJECTS_SUFFIX, rejects, JSON_LINES
+                )
+        if archive:
+            await store_archive(
+                self._bucket, archive, _moved_path(self._case, job), receipt.file_id, self._prepared
+            )
+
+
+async def end_superseded(case: Case, job: Job) -> None:
+    """Closes a job whose upload can no longer be read. One that published nothing was never seen."""
+    assert job.recipe
+    if job.file.destination:
+        if job.receipt.records_bad:
+            await case.shop.bucket.delete(job.file.destination + names.REJECTS_SUFFIX)
+        if archive := Feed.model_validate(job.recipe.settings).archive:
+            await remove_archive(case.shop.bucket, archive, _moved_path(case, job), job.receipt.file_id)
+    if not job.committed:
+        await case.save(job=None)
+        return
+    message = (
+        f"the file was overwritten or deleted after {job.committed:,} of its messages had been published"
+    )
+    receipt = replace(
+        job.receipt,
+        outcome="partial",
+        destination=None,
+        messages_published=job.committed,
+        errors=[Problem(code="superseded", message=message), *job.receipt.errors],
+    )
+    file = replace(job.file, destination=None)
+    await case.save(job=replace(job, file=file, control=None, receipt=receipt, recipe=None, finished=True))
+    note_receipt(receipt, {})
+
+
+def _outcome_prefix(case: Case, job: Job) -> str:
+    prefix: str = getattr(case.shop.settings.storage.prefixes, job.receipt.outcome)
+    return prefix
+
+
+def _moved_path(case: Case, job: Job) -> str:
+    assert job.file.destination
+    return job.file.destination.removeprefix(_outcome_prefix(case, job))
+
+
+def _split(messages: Messages, count: int) -> tuple[bytes, Messages | None]:
+    """The lines of the first `count` messages, and the messages after them."""
+    if count >= messages.count:
+        return messages.lines, None
+    rest = messages.lines.split(b"\n", count)[-1]
+    return messages.lines[: -len(rest)], replace(
+        messages,
+        lines=rest,
+        count=messages.count - count,
+        first=messages.first + count,
+        ids=messages.ids and messages.ids[count:],
+        keys=messages.keys and messages.keys[count:],
+    )
+
+
+def _changed_reading() -> Hold:
+    detail = "it now gives other messages than when its publishing began; finish it with the earlier release"
+    return Hold("parked", detail, PARKED_SECONDS)

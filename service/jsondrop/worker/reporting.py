@@ -1,0 +1,88 @@
+"""A worker tells the status topic, and the gauges, what it is doing."""
+
+import asyncio
+import os
+import socket
+import time
+from collections import Counter
+from contextlib import suppress
+from heapq import nsmallest
+
+import msgspec
+
+from jsondrop.errors import Unavailable
+from jsondrop.kafka.sender import Outgoing, Sender
+from jsondrop.observe import metrics
+from jsondrop.observe.status import LISTED_FILES, ActiveFile, HoldReason, WorkerStatus
+from jsondrop.worker.worker import Worker
+
+REPORT_SECONDS = 0.5
+HEARTBEAT_SECONDS = 5
+
+_WORST_FIRST: tuple[HoldReason, ...] = ("parked", "failing", "control", "order")
+
+
+def worker_name(pid: int) -> str:
+    return f"{socket.gethostname()}:{pid}"
+
+
+def status_of(worker: Worker) -> WorkerStatus:
+    partitions = worker.partitions
+    cases = [case for partition in partitions.values() for case in partition.cases.values()]
+    # A waiting file that has been woken is waiting no more; a failing one fails until it succeeds.
+    held = [
+        case.held
+        for case in cases
+        if case.held
+        and (case.held.reason in ("failing", "parked") or not (case.slot.held or case.news.is_set()))
+    ]
+    active = [ActiveFile(c.key, c.feed_name, c.stage, c.done, c.total) for c in cases if c.slot.held]
+    problems = [worker.problem, *(partition.outbox.problem for partition in partitions.values())]
+    return WorkerStatus(
+        worker=worker_name(os.getpid()),
+        joined=worker.joined and all(partition.outbox.loaded.is_set() for partition in partitions.values()),
+        partitions=sorted(partitions),
+        problem=next(filter(None, problems), None),
+        queued=max(0, len(cases) - len(held) - len(active)),
+        active=active,
+        held_counts=dict(Counter(file.reason for file in held)),
+        held=nsmallest(LISTED_FILES, held, key=lambda file: (_WORST_FIRST.index(file.reason), file.since)),
+        inbox=worker.sweeper.summary if worker.sweeper else None,
+    )
+
+
+async def report(worker: Worker, sender: Sender, topic: str) -> None:
+    """Runs until it is cancelled."""
+    async with asyncio.TaskGroup() as tasks:
+        sent, sent_at, sending = None, 0.0, None
+        while True:
+            status = status_of(worker)
+            _set_gauges(worker, status)
+            due = status != sent or time.monotonic() - sent_at > HEARTBEAT_SECONDS
+            # The gauges go on while Kafka does not answer.
+            if due and (not sending or sending.done()):
+                sent, sent_at, sending = (
+                    status,
+                    time.monotonic(),
+                    tasks.create_task(_send(sender, topic, status)),
+                )
+            await asyncio.sleep(REPORT_SECONDS)
+
+
+async def say_goodbye(worker: Worker, sender: Sender, topic: str) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(1):
+            await _send(sender, topic, msgspec.structs.replace(status_of(worker), leaving=True))
+
+
+async def _send(sender: Sender, topic: str, status: WorkerStatus) -> None:
+    with suppress(Unavailable):  # the next one replaces it, and the worker's own retries show the outage
+        await sender.send(topic, [Outgoing(0, status.worker.encode(), msgspec.json.encode(status))])
+
+
+def _set_gauges(worker: Worker, status: WorkerStatus) -> None:
+    counts = Counter(status.held_counts)
+    metrics.HELD.labels("waiting").set(counts["control"] + counts["order"])
+    metrics.HELD.labels("failing").set(counts["failing"])
+    metrics.HELD.labels("parked").set(counts["parked"])
+    metrics.LEDGER_ENTRIES.set(sum(len(p.outbox.ledger.entries) for p in worker.partitions.values()))

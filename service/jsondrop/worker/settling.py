@@ -1,0 +1,114 @@
+"""SETTLE: report, copy, delete, and shrink the entry. Every step can be repeated after a crash."""
+
+import logging
+import time
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from jsondrop.errors import Superseded, Unavailable
+from jsondrop.prepare.receipt import Receipt, as_report
+from jsondrop.storage.bucket import Bucket, Taken
+from jsondrop.storage.upload import Upload
+from jsondrop.worker import names
+from jsondrop.worker.case import Case
+from jsondrop.worker.entries import Job, Move, Published
+
+# The next upload's id is derived from the last one, which tells equal bytes in the same second apart.
+SHORTEST_MEMORY_SECONDS = 600
+
+log = logging.getLogger(__name__)
+
+
+async def settle(case: Case, job: Job) -> None:
+    case.enter("moving")
+    bucket, file_id = case.shop.bucket, job.receipt.file_id
+    just_checked = case.take_destination_check()
+    # The control file goes first: left alone after a crash, it could be rejected as an orphan.
+    if job.control:
+        await Mover(bucket, job.control, file_id, None).move(just_checked=False)
+        await case.shop.work.add([job.control.upload.key])
+    if not await Mover(bucket, job.file, file_id, job.receipt if job.report else None).move(just_checked):
+        case.news.set()
+    case.slot.release()
+
+
+async def close_entry(case: Case, job: Job) -> None:
+    """Only once the upload is confirmed gone from the inbox."""
+    now, receipt, published = time.time(), job.receipt, case.entry.published
+    keep_until = max(case.entry.keep_until, now + SHORTEST_MEMORY_SECONDS)
+    if receipt.outcome != "rejected":
+        keep_until = max(keep_until, now + job.remember_for)
+        whole = job.file.sha256 if job.file.destination else None
+        replay_of = receipt.replay_of or (published.replay_of if published and receipt.repeat_of else None)
+        published = Published(receipt.repeat_of or receipt.file_id, whole, receipt.outcome, now, replay_of)
+    await case.save(
+        job=None,
+        published=published,
+        last_file_id=receipt.file_id,
+        keep_until=keep_until,
+        urgent=case.news.is_set(),
+    )
+
+
+class Mover:
+    """Overwrites no other object, and deletes no upload but the one that was read."""
+
+    def __init__(self, bucket: Bucket, move: Move, file_id: str, report: Receipt | None) -> None:
+        self._bucket = bucket
+        self._move = move
+        self._upload = move.upload
+        self._file_id = file_id
+        self._report = report
+
+    async def move(self, just_checked: bool) -> bool:
+        """False if the key may hold a newer upload. `just_checked`: the destination was free a moment ago."""
+        if not (destination := self._move.destination):
+            return False
+        if not (just_checked or self._upload.version_id or await self._is_still_there()):
+            return False
+        try:
+            made = await self._place_copy(destination, just_checked)
+        except Superseded:
+            log.warning("file was overwritten or deleted before its move", extra={"key": self._upload.key})
+            return False
+        # Not every store honours a condition on a delete, and none sees equal bytes as a change.
+        if await self._is_still_there():
+            return await self._bucket.delete(self._upload)
+        if made and not self._upload.version_id:
+            await self._withdraw_if_newer(made)
+        return False
+
+    async def _place_copy(self, destination: str, just_checked: bool) -> str | None:
+        """The key that it wrote, or None if the copy was there already."""
+        for target in (destination, names.with_file_id(destination, self._file_id)):
+            if (just_checked and target == destination) or not await self._bucket.head(target):
+                await self._write_report(target)
+                with suppress(Taken):
+                    await self._bucket.copy(self._upload, target)
+                    return target
+            if await self._is_copy(await self._bucket.head(target)):
+                return None
+        raise Unavailable("s3", f"cannot move {self._upload.key}: another object has its name, {target}")
+
+    async def _write_report(self, target: str) -> None:
+        if self._report:
+            report = as_report(replace(self._report, destination=self._bucket.uri(target)))
+            await self._bucket.put(target + names.REPORT_SUFFIX, report, "application/json")
+
+    async def _withdraw_if_newer(self, copy_key: str) -> None:
+        """A store that ignores a copy's condition may have copied the newer upload instead."""
+        copy, newer = await self._bucket.head(copy_key), await self._bucket.head(self._upload.key)
+        if copy and newer and not await self._is_copy(copy):
+            await self._bucket.delete(copy)
+
+    async def _is_still_there(self) -> bool:
+        if not (current := await self._bucket.head(self._upload.key)):
+            await self._bucket.ping()
+        return self._upload.is_same(current)
+
+    async def _is_copy(self, other: Upload | None) -> bool:
+        if not other or other.size != self._upload.size:
+            return False
+        # Encryption and part sizes give equal bytes another ETag.
+        return other.etag == self._upload.etag or await self._bucket.sha256(other) == self._move.sha256

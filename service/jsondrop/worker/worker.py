@@ -1,0 +1,153 @@
+"""A member of the consumer group: starts and stops partitions as the group assigns them."""
+
+import asyncio
+import logging
+import time
+from functools import partial
+from typing import NamedTuple
+
+from jsondrop.errors import Unavailable
+from jsondrop.events.sweep import Sweeper
+from jsondrop.events.work import SWEEPER_PARTITION, read_item
+from jsondrop.kafka.group import Member, join_group
+from jsondrop.kafka.reader import Record
+from jsondrop.observe.retries import backoff_seconds, keep_trying, note_retry
+from jsondrop.worker.layout import partitions_changed
+from jsondrop.worker.ordering import Line
+from jsondrop.worker.partition import Partition
+from jsondrop.worker.workshop import Workshop
+
+# Past either count, further keys wait in the work topic and not in memory.
+MOST_QUEUED = 2000
+MOST_CASES = 20_000
+COMMIT_SECONDS = 1
+
+log = logging.getLogger(__name__)
+
+
+class _Owned(NamedTuple):
+    term: int
+    partition: Partition
+    task: asyncio.Task[None]
+    sweeping: asyncio.Task[None]
+    """Sweeps, on the sweeper's partition; on the others, asks the sweeper to."""
+
+
+class Worker:
+    def __init__(self, shop: Workshop) -> None:
+        self._shop = shop
+        self._owned: dict[int, _Owned] = {}
+        self._member: Member | None = None
+        self._stopping = asyncio.Event()
+        ordered = [name for name, feed in shop.feeds.items() if feed.settings.ordered]
+        self._lines = {name: Line(shop, name, self._look_at) for name in ordered}
+        self.sweeper: Sweeper | None = None
+        self.problem: str | None = None
+
+    @property
+    def joined(self) -> bool:
+        return self._member is not None and self._member.joined
+
+    @property
+    def partitions(self) -> dict[int, Partition]:
+        return {number: owned.partition for number, owned in self._owned.items()}
+
+    def stop(self) -> None:
+        """Lets `run` hand its partitions over and return."""
+        self._stopping.set()
+
+    async def run(self) -> None:
+        """Raises ConfigError if the topics turn out to be unsafe."""
+        async with asyncio.TaskGroup() as tasks:
+            lines = [tasks.create_task(line.run()) for line in self._lines.values()]
+            failures = 0
+            while not self._stopping.is_set():
+                try:
+                    await self._be_member(tasks)
+                except Unavailable as error:
+                    failures, self.problem = failures + 1, str(error)
+                    note_retry(error)
+                    await asyncio.sleep(backoff_seconds(failures, most=3))
+            for line in lines:
+                line.cancel()
+
+    async def _be_member(self, tasks: asyncio.TaskGroup) -> None:
+        shop = self._shop
+        async with join_group(shop.cluster, shop.settings.name, shop.layout.work.name) as member:
+            self._member = member
+            try:
+                await self._consume(member, tasks)
+                for owned in self._owned.values():
+                    owned.partition.stop()
+                await asyncio.gather(*(owned.task for owned in self._owned.values()))
+            finally:
+                self._member = None
+                await self._drop(list(self._owned))
+
+    async def _consume(self, member: Member, tasks: asyncio.TaskGroup) -> None:
+        # Offsets are committed on reading: what a crash loses, the sweep after the takeover finds.
+        commit_at = None
+        while not self._stopping.is_set():
+            records = await member.poll(paused=self._is_full())
+            await self._follow_assignment(member, tasks)
+            for record in records:
+                self._dispatch(record)
+            if records and not commit_at:
+                commit_at = time.monotonic() + COMMIT_SECONDS
+            if commit_at and time.monotonic() > commit_at:
+                commit_at = None
+                await member.commit()
+            if member.joined:
+                self.problem = None
+
+    def _is_full(self) -> bool:
+        cases = sum(len(owned.partition.cases) for owned in self._owned.values())
+        return self._shop.slots.lanes[0].queued > MOST_QUEUED or cases > MOST_CASES
+
+    async def _follow_assignment(self, member: Member, tasks: asyncio.TaskGroup) -> None:
+        terms = member.terms
+        if terms == {number: owned.term for number, owned in self._owned.items()}:
+            return
+        await self._drop([number for number, owned in self._owned.items() if terms.get(number) != owned.term])
+        for number in sorted(terms.keys() - self._owned.keys()):
+            if number >= self._shop.layout.ledger.partitions:
+                raise partitions_changed(self._shop.layout.work, self._shop.layout.ledger.partitions)
+            partition = Partition(
+                self._shop, number, partial(member.confirms, number, terms[number]), self._lines
+            )
+            task, sweeping = tasks.create_task(partition.run()), tasks.create_task(self._sweep_for(number))
+            self._owned[number] = _Owned(terms[number], partition, task, sweeping)
+        log.info("partitions assigned", extra={"partitions": sorted(terms)})
+
+    async def _drop(self, numbers: list[int]) -> None:
+        """At once: their next owner may be at work already."""
+        dropped = [self._owned.pop(number) for number in numbers]
+        ending = [task for owned in dropped for task in (owned.task, owned.sweeping)]
+        for task in ending:
+            task.cancel()
+        await asyncio.gather(*ending, return_exceptions=True)
+
+    async def _sweep_for(self, number: int) -> None:
+        shop = self._shop
+        if number == SWEEPER_PARTITION:
+            self.sweeper = Sweeper(shop.bucket, shop.router, shop.work, shop.settings.events.sweep.every)
+            try:
+                await asyncio.sleep(0)  # the partitions that came with this one add their requests first
+                await self.sweeper.run()
+            finally:
+                self.sweeper = None
+        elif self.sweeper:
+            self.sweeper.request(number)
+        else:
+            await keep_trying(partial(shop.work.request_sweep, number))
+
+    def _dispatch(self, record: Record) -> None:
+        item = read_item(record.value)
+        if item.key:
+            self._look_at(item.key)
+        if item.sweep is not None and self.sweeper:
+            self.sweeper.request(item.sweep)
+
+    def _look_at(self, key: str) -> None:
+        if owned := self._owned.get(self._shop.work.partition_of(key)):
+            owned.partition.look_at(key)

@@ -1,0 +1,28 @@
+"""What all the files of one worker share."""
+
+from dataclasses import dataclass
+
+from jsondrop.config.settings import Settings
+from jsondrop.events.routing import Router
+from jsondrop.events.work import WorkQueue
+from jsondrop.kafka.connection import Cluster
+from jsondrop.kafka.topics import Topics
+from jsondrop.prepare.recipe import CompiledFeed
+from jsondrop.prepare.spool import SpoolBudget
+from jsondrop.storage.bucket import Bucket
+from jsondrop.worker.layout import Layout
+from jsondrop.worker.slots import Slots
+
+
+@dataclass(frozen=True)
+class Workshop:
+    settings: Settings
+    feeds: dict[str, CompiledFeed]
+    router: Router
+    bucket: Bucket
+    cluster: Cluster
+    topics: Topics
+    layout: Layout
+    work: WorkQueue
+    spool: SpoolBudget
+    slots: Slots
