@@ -36,7 +36,7 @@ def _fetch(scratch: Path) -> Path:
     from jgo.maven import MavenContext
     from jgo.parse import Coordinate
 
-    repositories = GlobalSettings.load().repositories or {"central": MAVEN_CENTRAL_URL}
+    repositories = {"central": MAVEN_CENTRAL_URL} | GlobalSettings.load().repositories
     maven = MavenContext(repo_cache=scratch / "maven", remote_repos=repositories)
     jars = scratch / "jars"
     jars.mkdir()
