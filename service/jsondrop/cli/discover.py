@@ -1,0 +1,105 @@
+"""`jsondrop discover`: writes the config for a file."""
+
+import sys
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from functools import partial
+from tempfile import NamedTemporaryFile
+
+import click
+from pydantic import ValidationError
+
+from jsondrop.cli.inputs import open_input, progress_bar
+from jsondrop.cli.terminal import printable
+from jsondrop.config.feed import Feed
+from jsondrop.discover.spelling import path_of
+from jsondrop.discover.survey import Findings, Survey, scope_of
+from jsondrop.errors import BadFile, ConfigError
+from jsondrop.prepare.engine import Source
+
+PARTIAL, REJECTED = 3, 4
+
+_WIDEST_COLUMN = 60
+
+
+@click.command()
+@click.argument("file")
+@click.option("--paths", is_flag=True, help="List every path with its types and counts instead.")
+@click.option("--sample", type=click.IntRange(1), metavar="N", help="Read only the first N records.")
+@click.option("--charset", metavar="NAME", help="The file's charset, if it is not UTF-8, UTF-16 or UTF-32.")
+def command(file: str, paths: bool, sample: int | None, charset: str | None) -> None:
+    """Print a config that turns FILE into typed records.
+
+    FILE is a path, - for standard input, or s3://bucket/key. The config has one feed, `discovered`, and is
+    tried on FILE first. Exits with 3 if FILE has bad records, and with 4 if it has no others.
+    """
+    try:
+        Feed.model_validate({"charset": charset})
+    except ValidationError:
+        raise ConfigError(f"--charset: {charset!r} is no known charset; try windows-1252") from None
+    with _rereadable(file) as (name, source):
+        survey = Survey(partial(_chunks, name), source, charset, sample)
+        try:
+            trouble = _print_paths(survey.everything()) if paths else _print_config(survey)
+        except BadFile as error:
+            _complain(source, error.code, error.message)
+            sys.exit(REJECTED)
+    if trouble:
+        _complain(source, *trouble)
+        sys.exit(PARTIAL)
+
+
+def _print_config(survey: Survey) -> tuple[str, str] | None:
+    findings = survey.records()
+    draft = survey.draft(findings)
+    click.echo(draft.text.encode(), nl=False)
+    if findings.sampled:
+        click.echo(scope_of(findings), err=True)
+    if not (problem := draft.problem):
+        return None
+    if problem.record is None:
+        return problem.code, problem.message
+    return problem.code, f"{_bad_records(draft.bad, problem.line)}: {problem.message}"
+
+
+def _print_paths(findings: Findings) -> tuple[str, str] | None:
+    rows = [(printable(path_of(trail)), profile) for trail, profile in findings.records.walk(findings.trail)]
+    width = min(_WIDEST_COLUMN, max(len(path) for path, _ in rows))
+    for path, profile in rows:
+        counts = ", ".join(f"{kind} {count}" for kind, count in profile.kinds.most_common())
+        rest = "" if profile.complete else "  (more paths inside than are listed)"
+        if counts:
+            click.echo(f"{path:{width}}  {counts}{rest}".encode())
+    if findings.sampled:
+        click.echo(scope_of(findings), err=True)
+    if first := next(iter(findings.first_bad.values()), None):
+        return first.code, f"{_bad_records(findings.bad, first.line)}: {first.message}"
+    return None
+
+
+def _bad_records(count: int, line: int | None) -> str:
+    return f"{count:,} bad records, the first on line {line}" if count > 1 else f"a bad record on line {line}"
+
+
+def _complain(source: Source, code: str, message: str) -> None:
+    advice = "; give it here with --charset" if code == "encoding" else ""
+    click.echo(printable(f"jsondrop: {source.uri}: {message}{advice} ({code})"), err=True)
+
+
+@contextmanager
+def _rereadable(name: str) -> Iterator[tuple[str, Source]]:
+    """A pipe is copied to a temporary file."""
+    with open_input(name) as file:
+        source = Source(file.name, file.path, file.size)
+        if file.size is None or name == "-":
+            with NamedTemporaryFile() as copy:
+                copy.writelines(file.chunks)
+                copy.flush()
+                yield copy.name, source
+            return
+    yield name, source
+
+
+def _chunks(name: str) -> Generator[bytes, None, None]:
+    with open_input(name) as file, progress_bar(file) as chunks:
+        yield from chunks

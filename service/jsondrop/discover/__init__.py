@@ -1,0 +1,1 @@
+"""From a file of unknown shape to a config that converts it."""

@@ -1,0 +1,164 @@
+"""Tells where a file's records are from the start of its text."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from jsondrop.config.units import MiB
+from jsondrop.discover.spelling import Every, Trail, has_path
+from jsondrop.shaping.values import (
+    ARRAY,
+    OBJECT,
+    STRING_PATTERN,
+    Members,
+    Value,
+    elements,
+    members,
+    opening,
+    render,
+)
+
+_DEEPEST = 12
+_LARGEST_RECORD = 2 * MiB
+_MANY_NAMES = 50
+_COMPARED = 20
+_UP_TO_BRACKET = re.compile(rb'(?:[^][{}"]++|%b)*+([][{}])' % STRING_PATTERN)
+_CLOSERS = {b"{": b"}", b"[": b"]"}
+
+
+@dataclass(frozen=True)
+class Root:
+    trail: Trail = ()
+    unwrap: bool = True
+    selects_arrays: bool = False
+    around: tuple[Trail, ...] = ()
+    """Single values outside the records, which `context` could add to them."""
+
+
+class _Candidate(NamedTuple):
+    trail: Trail
+    selects_arrays: bool
+    records: Sequence[Value]
+
+
+def closed(head: bytes) -> bytes:
+    """Text that was cut anywhere, ended after its last bracket and with the open ones closed."""
+    closers: list[bytes] = []
+    end = 0
+    while match := _UP_TO_BRACKET.match(head, end):
+        end = match.end()
+        if match[1] in _CLOSERS:
+            closers.append(_CLOSERS[match[1]])
+        elif closers:
+            closers.pop()
+    return head[:end] + b"".join(reversed(closers))
+
+
+def locate(values: Sequence[Value]) -> Root:
+    """`values` are the file's first top-level values."""
+    found = _Candidate((), False, values)
+    if values and all(opening(value) == ARRAY for value in values):
+        inside = _all_elements(values)
+        if len(values) > 1 and not _are_objects(inside):
+            return Root(unwrap=False)  # each line is a row
+        found = _Candidate((), True, inside)
+    elif any(opening(value) == ARRAY for value in values):
+        return Root(selects_arrays=True)
+    while len(found.trail) < _DEEPEST and (inner := _within(found, is_document=len(values) == 1)):
+        found = inner
+    around = tuple(_single_values(values[0], (), found.trail)) if found.trail else ()
+    return Root(found.trail, selects_arrays=found.selects_arrays, around=around)
+
+
+def _within(outer: _Candidate, is_document: bool) -> _Candidate | None:
+    """What the records only wrap, if they do."""
+    trail = (*outer.trail, Every.ELEMENT) if outer.selects_arrays else outer.trail
+    if outer.records and all(opening(record) == ARRAY for record in outer.records):
+        inside = _all_elements(outer.records)
+        return _Candidate(trail, True, inside) if _are_objects(inside) else None
+    if not _are_objects(outer.records):
+        return None
+    is_lone = is_document and not trail
+    is_huge = max(map(_size, outer.records)) > _LARGEST_RECORD
+    only_wraps = not trail and all(len(members(record) or ()) == 1 for record in outer.records)
+    if not (is_lone or is_huge or only_wraps):
+        return None
+    candidates = (c for c in _candidates(outer.records, trail) if c.selects_arrays or is_lone or is_huge)
+    best = max(candidates, key=_weight, default=None)
+    if best is None:
+        return None
+    share = _weight(best) / sum(map(_size, outer.records))
+    return best if only_wraps or share >= (0.5 if len(best.records) == 1 else 0.2) else None
+
+
+def _candidates(objects: Sequence[Value], trail: Trail) -> Iterator[_Candidate]:
+    if len(trail) >= _DEEPEST:
+        return
+    opened = [members(value) or {} for value in objects]
+    if _is_keyed_by_data(opened[0]):
+        values, trail = [value for inside in opened for value in inside.values()], (*trail, Every.MEMBER)
+        if opening(values[0]) == ARRAY:
+            yield _Candidate(trail, True, _all_elements(values))
+        elif all(len(members(value) or ()) == 1 for value in values) and (
+            below := list(_candidates(values, trail))
+        ):
+            yield from below
+        else:
+            yield _Candidate(trail, False, values)
+        return
+    columns: dict[str, list[Value]] = defaultdict(list)
+    for inside in opened:
+        for name, value in inside.items():
+            columns[name].append(value)
+    for name, column in columns.items():
+        if len(column) < len(objects) or opening(column[0]) not in (OBJECT, ARRAY) or not has_path(name):
+            continue
+        if _are_objects(column):
+            yield from _candidates(column, (*trail, name))
+        elif _are_objects(listed := _all_elements(column)) or _are_rows(listed):
+            yield _Candidate((*trail, name), True, listed)
+
+
+def _is_keyed_by_data(inside: Members) -> bool:
+    """Its names are ids or groups: what stands under them is all of one make."""
+    values = list(inside.values())
+    if len(values) < 2 or len({opening(value) for value in values}) > 1:
+        return False
+    samples = values if opening(values[0]) != ARRAY else [e for v in values for e in (elements(v) or ())[:1]]
+    if not _are_objects(samples) or len(samples) < 2:
+        return False
+    first, *others = (set(members(sample) or ()) for sample in samples[:_COMPARED])
+    return len(values) >= _MANY_NAMES or all(2 * len(first & names) > len(first | names) for names in others)
+
+
+def _single_values(value: Value, trail: Trail, root: Trail) -> Iterator[Trail]:
+    if trail == root or root[len(trail) : len(trail) + 1] == (Every.MEMBER,) or len(trail) > 2:
+        return
+    for name, member in (members(value) or {}).items():
+        if opening(member) == OBJECT and has_path(name):
+            yield from _single_values(member, (*trail, name), root)
+        elif opening(member) != ARRAY and has_path(name):
+            yield (*trail, name)
+
+
+def _all_elements(arrays: Sequence[Value]) -> list[Value]:
+    return [element for array in arrays for element in elements(array) or ()]
+
+
+def _are_objects(values: Sequence[Value]) -> bool:
+    """Most of them, at least: a stray null does not hide a list of records."""
+    return 2 * sum(opening(value) == OBJECT for value in values) > len(values)
+
+
+def _are_rows(values: Sequence[Value]) -> bool:
+    return len(values) > 1 and all(opening(value) == ARRAY for value in values)
+
+
+def _size(value: Value) -> int:
+    return len(render(value))
+
+
+def _weight(candidate: _Candidate) -> int:
+    return sum(map(_size, candidate.records))

@@ -1,0 +1,55 @@
+"""Paths and names from a file, written so that a config reads them back the same."""
+
+import enum
+import re
+import sys
+from collections.abc import Iterable
+from typing import TypeAlias
+
+import yaml
+
+from jsondrop.errors import ConfigError
+from jsondrop.reading.paths import spell_path
+from jsondrop.shaping.paths import Path
+
+
+class Every(enum.Enum):
+    ELEMENT = "[*]"
+    MEMBER = ".*"
+
+
+Trail: TypeAlias = tuple[str | int | Every, ...]
+
+_PLAIN = re.compile(r"[^\W\d][\w.]*|\$[\w.]*")
+_YAML_WORDS = {"null", "true", "false", "yes", "no", "on", "off", "y", "n"}
+
+
+def path_of(trail: Iterable[str | int | Every]) -> str:
+    return "$" + "".join(map(_spelled, trail))
+
+
+def short_path_of(trail: Trail) -> str:
+    return path_of(trail).removeprefix("$.") if trail and isinstance(trail[0], str) else path_of(trail)
+
+
+def has_path(name: str) -> bool:
+    """JSONPath cannot spell every name: half a surrogate pair, for one."""
+    try:
+        return name.encode().isalpha() or Path.of(spell_path([name]), "").steps == (name,)
+    except (ConfigError, UnicodeEncodeError):
+        return False
+
+
+def scalar(text: str) -> str:
+    """One line of YAML, in which no character can drive a terminal."""
+    if _PLAIN.fullmatch(text) and text.lower() not in _YAML_WORDS and text.isprintable():
+        return text
+    return yaml.safe_dump(
+        text, default_style='"', allow_unicode=text.isprintable(), width=sys.maxsize
+    ).strip()
+
+
+def _spelled(step: str | int | Every) -> str:
+    if isinstance(step, Every):
+        return step.value
+    return f"[{step}]" if isinstance(step, int) else spell_path([step])[1:]

@@ -1,0 +1,198 @@
+"""The passes over a file: its start to find the records, all of it to type them, and all again as a trial."""
+
+import tempfile
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+from msgspec import Raw
+
+from jsondrop.config.feed import Feed
+from jsondrop.config.units import KiB, MiB
+from jsondrop.discover.drafting import draft_feed
+from jsondrop.discover.locating import Root, closed, locate
+from jsondrop.discover.profile import Profile
+from jsondrop.discover.spelling import Every, Trail, path_of, scalar
+from jsondrop.errors import BadFile
+from jsondrop.prepare.engine import Engine, Source
+from jsondrop.prepare.receipt import Problem
+from jsondrop.prepare.recipe import CompiledFeed, Recipe
+from jsondrop.reading.charset import Transcoder
+from jsondrop.reading.compression import Decompressor
+from jsondrop.reading.reader import Item, ReadingPlan, RecordReader
+from jsondrop.reading.records import BadRecord, Run
+from jsondrop.shaping.messages import Messages
+
+FEED_NAME = "discovered"
+HEAD_BYTES = 8 * MiB
+
+_DEFAULTS = Feed.model_validate({}).limits
+_ROOM_FOR_HEADERS = 2 * KiB
+_WIDEST = {"max_depth": 900, "max_record_bytes": 256 * MiB}
+
+
+@dataclass
+class Findings:
+    root: Root
+    settings: dict[str, Any]
+    """How the file has to be read, apart from `root`."""
+    records: Profile = field(default_factory=lambda: Profile(positions=[]))
+    sampled: bool = False
+    bad: int = 0
+    first_bad: dict[str, BadRecord] = field(default_factory=dict)
+    """By code."""
+
+    @property
+    def count(self) -> int:
+        return self.records.kinds.total()
+
+    @property
+    def trail(self) -> Trail:
+        """Of one record, from a top-level value."""
+        return (*self.root.trail, Every.ELEMENT) if self.root.selects_arrays else self.root.trail
+
+
+@dataclass
+class Draft:
+    text: str
+    bad: int
+    problem: Problem | None
+    """The first that the trial met."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Its methods raise BadFile for a fault of the whole file, or if no record can be read."""
+
+    chunks: Callable[[], Generator[bytes, None, None]]
+    """Each call gives the stored bytes from their start."""
+    source: Source
+    charset: str | None = None
+    sample: int | None = None
+    """Stop after about this many records."""
+
+    def records(self) -> Findings:
+        return self._profile(self._locate())
+
+    def everything(self) -> Findings:
+        """From the top-level values down, if they are small enough to be held."""
+        whole = self._profile_once(Root(unwrap=False), self._first_settings)
+        return whole if not whole.bad else self.records()
+
+    def draft(self, findings: Findings) -> Draft:
+        settings = findings.settings
+        lines = draft_feed(findings.root, findings.records)
+        engine, longest = self._trial(yaml.safe_load("\n".join(lines)) | settings)
+        if longest + _ROOM_FOR_HEADERS > _DEFAULTS.max_message_bytes:
+            limits = settings.get("limits", {}) | {"max_message_bytes": longest + _ROOM_FOR_HEADERS}
+            settings = settings | {"limits": limits}
+        body = [f"    {line}" for line in _spelled(settings) + lines]
+        text = "\n".join([f"# {scope_of(findings)}", "feeds:", f"  {FEED_NAME}:", *body, ""])
+        return Draft(text, engine.tally.bad, engine.tally.fatal or next(iter(engine.tally.first_bad), None))
+
+    @property
+    def _first_settings(self) -> dict[str, Any]:
+        return {"charset": self.charset} if self.charset else {}
+
+    def _locate(self) -> Root:
+        settings = {"unwrap": False, "nan_as_null": True, "limits": _WIDEST}
+        runs = (item for item in self._read(iter([self._head()]), settings) if isinstance(item, Run))
+        return locate([Raw(record) for run in runs for record in run.records])
+
+    def _head(self) -> bytes:
+        decompressor, transcoder, text = Decompressor(), Transcoder(self.charset), bytearray()
+        with closing(self.chunks()) as chunks:
+            for piece in (piece for chunk in chunks for piece in decompressor.feed(chunk)):
+                text += transcoder.to_utf8(piece)
+                if len(text) > HEAD_BYTES:
+                    return closed(bytes(text))
+        return bytes(text) + transcoder.to_utf8(b"".join(decompressor.finish()), final=True)
+
+    def _profile(self, root: Root) -> Findings:
+        """Reads the file again for as long as its errors name a setting that would mend them."""
+        attempt: tuple[Root, dict[str, Any]] | None = root, self._first_settings
+        while attempt:
+            findings = self._profile_once(*attempt)
+            attempt = _remedy(findings)
+        if findings.bad and not findings.count:
+            first = next(iter(findings.first_bad.values()))
+            raise BadFile(first.code, f"line {first.line}, column {first.column}: {first.message}")
+        return findings
+
+    def _profile_once(self, root: Root, settings: dict[str, Any]) -> Findings:
+        findings = Findings(root, settings)
+        with closing(self.chunks()) as chunks:
+            for item in self._read(chunks, settings | {"root": path_of(root.trail), "unwrap": root.unwrap}):
+                if isinstance(item, Run):
+                    wanted = item.records[: self.sample and self.sample - findings.count]
+                    findings.records.add(list(map(Raw, wanted)))
+                    if len(wanted) < len(item.records):
+                        findings.sampled = True
+                        break
+                elif isinstance(item, BadRecord):
+                    findings.bad += 1
+                    findings.first_bad.setdefault("nan" if "nan_as_null" in item.message else item.code, item)
+        return findings
+
+    def _read(self, chunks: Iterator[bytes], settings: dict[str, Any]) -> Iterator[Item]:
+        plan = ReadingPlan(Feed.model_validate(settings))
+        with closing(RecordReader(plan, self.source.path, tempfile.TemporaryFile)) as reader:
+            for chunk in chunks:
+                yield from reader.feed(chunk)
+                if reader.bytes_read > _DEFAULTS.max_file_bytes:
+                    raise BadFile("too_large", "the file holds more than limits.max_file_bytes")
+            yield from reader.finish()
+
+    def _trial(self, settings: dict[str, Any]) -> tuple[Engine, int]:
+        """Converts the file, or nothing of a sampled one, and measures the longest message."""
+        size = _WIDEST["max_record_bytes"]
+        settings = settings | {"limits": settings.get("limits", {}) | {"max_message_bytes": size}}
+        feed = CompiledFeed.of(Recipe(FEED_NAME, FEED_NAME, settings, None, size))
+        engine, longest = Engine(feed, self.source, tempfile.TemporaryFile), 0
+        with closing(self.chunks()) as chunks:
+            for output in _outputs(engine, chunks):
+                if isinstance(output, Messages):
+                    longest = max(longest, *map(len, output.lines.splitlines()))
+                if self.sample and engine.tally.read >= self.sample:
+                    break
+        return engine, longest
+
+
+def scope_of(findings: Findings) -> str:
+    records = f"{findings.count:,} record{'' if findings.count == 1 else 's'}"
+    if findings.sampled:
+        return f"Only sampled: the first {records}. Later ones may have other members or types."
+    return f"From the whole file: {records}" + (f", and {findings.bad:,} bad." if findings.bad else ".")
+
+
+def _outputs(engine: Engine, chunks: Iterator[bytes]) -> Iterator[object]:
+    for chunk in chunks:
+        yield from engine.feed(chunk)
+        if engine.tally.fatal:
+            return
+    yield from engine.finish()
+
+
+def _remedy(findings: Findings) -> tuple[Root, dict[str, Any]] | None:
+    root, settings, codes = findings.root, findings.settings, findings.first_bad
+    if "root_not_found" in codes and root.trail:
+        return Root(), settings
+    if "nan" in codes and "nan_as_null" not in settings:
+        return root, settings | {"nan_as_null": True}
+    limits = settings.get("limits", {})
+    for code, limit in (("too_deep", "max_depth"), ("too_large", "max_record_bytes")):
+        if code in codes and limit not in limits:
+            return root, settings | {"limits": limits | {limit: _WIDEST[limit]}}
+    return None
+
+
+def _spelled(settings: dict[str, Any]) -> list[str]:
+    lines = [f"charset: {scalar(settings['charset'])}"] if "charset" in settings else []
+    if "nan_as_null" in settings:
+        lines.append("nan_as_null: true  # the file holds NaN or Infinity, which JSON lacks")
+    if limits := settings.get("limits"):
+        lines.append("limits:  # the file goes past the defaults; the topic must allow its messages too")
+        lines += [f"  {name}: {value}" for name, value in limits.items()]
+    return lines

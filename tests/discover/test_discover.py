@@ -1,0 +1,262 @@
+import gzip
+import json
+import random
+import subprocess
+import sys
+from collections import Counter
+from decimal import Decimal
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from jsondrop.cli.discover import command
+from jsondrop.config.loading import load_config
+from jsondrop.config.settings import FeedsConfig
+from jsondrop.discover import survey
+from jsondrop.prepare.engine import Engine, Source
+from jsondrop.prepare.recipe import compile_feed
+from jsondrop.shaping.messages import Messages
+
+ROWS = [{"id": 1, "name": "Ida"}, {"id": 2, "name": "Bo"}, {"id": 3, "name": "Cy"}]
+
+
+def lines(*records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def exactly(text):
+    return json.loads(text, parse_float=Decimal)
+
+
+@pytest.fixture
+def discover(tmp_path):
+    def run(content, *options, status=0):
+        content = content if isinstance(content, str | bytes) else json.dumps(content, indent=1)
+        (tmp_path / "data").write_bytes(content.encode() if isinstance(content, str) else content)
+        result = CliRunner().invoke(command, [str(tmp_path / "data"), *options], catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
+
+
+@pytest.fixture
+def round_trip(discover, tmp_path):
+    """Gives the discovered feed, and the messages and count of records that it makes of the same file."""
+
+    def run(content, *options, edit=lambda text: text):
+        (tmp_path / "config.yaml").write_text(text := edit(discover(content, *options).stdout))
+        feed = compile_feed(load_config(tmp_path / "config.yaml", FeedsConfig), "discovered")
+        engine = Engine(feed, Source("data", "data", None), lambda: (tmp_path / "stash").open("w+b"))
+        outputs = [*engine.feed((tmp_path / "data").read_bytes()), *engine.finish()]
+        assert (engine.tally.fatal, engine.tally.first_bad) == (None, []), text
+        messages = [exactly(m) for o in outputs if isinstance(o, Messages) for m in o.lines.splitlines()]
+        return yaml.safe_load(text)["feeds"]["discovered"], messages, engine.tally.read
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("content", "root"),
+    [
+        (lines(*ROWS), "$"),
+        (ROWS, "$"),
+        (gzip.compress(json.dumps(ROWS).encode("utf-16")), "$"),
+        ({"meta": {"page": 1, "links": [{"rel": "next"}]}, "data": {"the rows": ROWS}}, "$.data['the rows']"),
+        (lines({"Records": ROWS[:1]}, {"Records": []}, {"Records": ROWS[1:]}), "$.Records"),
+        ([ROWS[:1], ROWS[1:]], "$[*]"),
+    ],
+)
+def test_the_records_are_found(round_trip, content, root):
+    feed, messages, _ = round_trip(content)
+    assert (feed["root"], messages) == (root, ROWS)
+
+
+@pytest.mark.parametrize("wrap", [lambda row: row, lambda row: [row]])
+def test_names_that_are_data_become_a_wildcard_and_are_kept(round_trip, wrap):
+    feed, messages, _ = round_trip({"users": {f"u{row['id']}": wrap(row) for row in ROWS}})
+    assert (feed["root"], messages) == ("$.users.*", [row | {"key": f"u{row['id']}"} for row in ROWS])
+
+
+def test_records_are_found_in_a_document_longer_than_what_is_searched(round_trip, monkeypatch):
+    monkeypatch.setattr(survey, "HEAD_BYTES", 1000)
+    rows = [{"id": n, "text": "]}" * 500} for n in range(2000)]
+    feed, messages, _ = round_trip({"page": 1, "rows": rows})
+    assert (feed["root"], messages) == ("$.rows", rows)
+
+
+def test_a_root_that_later_values_lack_is_given_up(round_trip, monkeypatch):
+    monkeypatch.setattr(survey, "HEAD_BYTES", 1000)
+    feed, _, count = round_trip(lines(*[{"rows": [{"text": "x" * 1000}]}] * 2000, {"other": 1}))
+    assert (feed["root"], count) == ("$", 2001)
+
+
+@pytest.mark.parametrize(
+    ("texts", "kind"),
+    [
+        (["1", "null", "18446744073709551617"], "integer"),
+        (["1", "2.0"], "number"),
+        (["-0"], "number"),
+        (['"007"', '"12"'], "string"),
+        (['"true"', '""'], "string"),
+        (["true", "false"], "boolean"),
+        (['"2024-02-29"', '"2024-01-31"'], "date"),
+        (['"2024-01-31"', '"2023-02-29"'], "string"),
+        (['"2024-01-31"', '""'], "string"),
+        (['"2024-01-31T10:00:00.5Z"'], "timestamp"),
+        (['"2024-01-31T10:00:00+02:00"'], "string"),
+        (["1", '"1"'], "json"),
+        (['{"a":1}', "2"], "json"),
+        (["{}"], "json"),
+        (["null"], "json"),
+    ],
+)
+def test_a_type_is_the_narrowest_that_changes_no_value(round_trip, texts, kind):
+    feed, messages, _ = round_trip("".join(f'{{"id":1,"v":{text}}}\n' for text in texts))
+    assert feed["fields"]["v"]["type"] == kind
+    assert [message["v"] for message in messages] == list(map(exactly, texts))
+
+
+def test_the_last_record_of_a_long_file_counts_unless_only_a_sample_is_asked_for(round_trip, discover):
+    content = lines(*[{"id": 1}] * 100_000, {"id": "x", "late": True})
+    feed, _, _ = round_trip(content)
+    assert {name: field["type"] for name, field in feed["fields"].items()} == {
+        "id": "json",
+        "late": "boolean",
+    }
+    sampled = discover(content, "--sample", "10")
+    assert "sampled: the first 10 records" in sampled.stdout and "sampled" in sampled.stderr
+    assert "sampled" not in discover(ROWS, "--sample", "3").output
+
+
+ORDERS = lines(
+    {"id": 1, "tags": ["a", "b"], "notes": [{"id": 9}], "items": [{"id": 5, "parts": [{"id": 7}]}, {"id": 6}]}
+)
+
+
+def test_one_array_a_level_is_exploded_and_the_others_stay_whole(round_trip):
+    _, messages, _ = round_trip(ORDERS * 2)
+    parent = {"id": 1, "tags": ["a", "b"], "notes": [{"id": 9}]}
+    rows = [parent | {"items_id": 5, "items_parts_id": 7}, parent | {"items_id": 6, "items_parts_id": None}]
+    assert messages == rows * 2
+
+
+@pytest.mark.parametrize(
+    ("path", "name", "values"), [("tags", "tags_value", ["a", "b"]), ("notes", "notes_id", [9])]
+)
+def test_an_explode_that_is_offered_in_a_comment_works(round_trip, path, name, values):
+    def swap(text):
+        offer = next(line for line in text.splitlines() if f"# explode: {{path: {path}," in line)
+        return text[: text.index("    explode:\n")] + offer.replace("# ", "")
+
+    assert [message[name] for message in round_trip(ORDERS * 2, edit=swap)[1]] == values * 2
+
+
+def test_deleting_a_line_drops_a_column(round_trip):
+    def without_name(text):
+        return "\n".join(line for line in text.splitlines() if "name" not in line)
+
+    assert round_trip(ROWS, edit=without_name)[1] == [{"id": 1}, {"id": 2}, {"id": 3}]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ('["a",1]\n["b"]\n', [{"column_1": "a", "column_2": 1}, {"column_1": "b", "column_2": None}]),
+        ("[1,2]", [{"value": 1}, {"value": 2}]),
+        ('[{"a":1},null]', [{"value": {"a": 1}}, {"value": None}]),
+        ('{"a":NaN,"b":1}\n', [{"a": None, "b": 1}]),
+        ('{"a":{"b":1},"a_b":2}', [{"a_b_2": 1, "a_b": 2}]),
+        ('{"\\ud83d":1}', [{"\ud83d": 1}]),
+        ("[{}]", [{}]),
+        ("", []),
+    ],
+)
+def test_unusual_files_convert_too(round_trip, content, expected):
+    assert round_trip(content)[1] == expected
+
+
+def test_limits_are_raised_for_a_file_that_needs_it(round_trip):
+    feed, _, count = round_trip(lines({"text": "x" * 1_200_000}) + '{"deep":%s}' % ("[" * 600 + "]" * 600))
+    assert (set(feed["limits"]), count) == ({"max_message_bytes", "max_depth"}, 2)
+
+
+def test_an_object_with_very_many_names_stays_whole(round_trip):
+    records = [{"id": n, "counts": {f"word{n}": 1}} for n in range(1500)]
+    assert round_trip(lines(*records))[1] == records
+
+
+def test_a_name_cannot_drive_the_terminal_or_break_the_config(round_trip, discover):
+    record = dict.fromkeys(
+        ["\x1b[2J", "a\nb: c", "\u202e", "\x85", "# x", "<<", "null", "", "it's", "\0", "1"], 1
+    )
+    assert round_trip(lines(record))[1] == [record]
+    for options in ([], ["--paths"]):
+        assert discover(lines(record), *options).stdout.replace("\n", "").isprintable()
+
+
+def scalars(value):
+    if isinstance(value, dict | list):
+        return [s for item in (value.values() if isinstance(value, dict) else value) for s in scalars(item)]
+    return [] if value is None else [value]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_file_converts_with_no_bad_record_and_no_value_lost(round_trip, seed):
+    rng, serial = random.Random(seed), iter(range(10**6))
+
+    def value(depth, kind=None):
+        match kind or rng.choice(
+            ["object", "object", "array", "text", "number", "null"] if depth else ["number"]
+        ):
+            case "object":
+                return {
+                    name: value(depth - 1)
+                    for name in rng.sample(["a", "b", "a_b", "value"], rng.randrange(4))
+                }
+            case "array":
+                kind = rng.choice(["object", None]) if depth > 1 else None
+                return [value(depth - 1, kind) for _ in range(rng.randrange(3))]
+        return rng.choice([None, next(serial), f"0{next(serial)}"])
+
+    for _ in range(60):
+        records = [value(4, rng.choice(["object", "object", None])) for _ in range(rng.randint(1, 3))]
+        feed, messages, _ = round_trip(lines(*records))
+        if feed["root"] == "$":
+            assert not Counter(scalars(records)) - Counter(scalars(messages)), records
+
+
+def test_paths_lists_types_and_counts(discover):
+    listed = discover({"page": 1, "rows": [{"v": 1}, {"v": 2}, {"v": "x"}]}, "--paths").stdout
+    assert [line.split(None, 1) for line in listed.splitlines()] == [
+        ["$", "object 1"],
+        ["$.page", "integer 1"],
+        ["$.rows", "array 1"],
+        ["$.rows[*]", "object 3"],
+        ["$.rows[*].v", "integer 2, string 1"],
+    ]
+
+
+def test_a_file_with_a_bad_record_gets_a_config_and_a_warning(discover):
+    result = discover(lines(*ROWS) + "{oops}\n", status=3)
+    assert "line 4" in result.stderr and "name: {path: name, type: string}" in result.stdout
+
+
+@pytest.mark.parametrize("content", ["id,name\n1,Ida\n", gzip.compress(lines(*ROWS).encode())[:-9]])
+def test_a_file_that_cannot_be_read_gets_no_config(discover, content):
+    result = discover(content, status=4)
+    assert result.stdout == "" and result.stderr.startswith("jsondrop: ")
+
+
+def test_a_charset_is_asked_for_and_never_guessed(discover, round_trip):
+    content = '{"name":"Zoë"}'.encode("windows-1252")
+    assert "--charset" in discover(content, status=4).stderr
+    assert round_trip(content, "--charset", "windows-1252")[1] == [{"name": "Zoë"}]
+
+
+def test_standard_input_gives_the_same_config_as_a_file(discover):
+    piped = subprocess.run(
+        [sys.executable, "-m", "jsondrop", "discover", "-"], input=ORDERS, capture_output=True, text=True
+    )
+    assert (piped.returncode, piped.stdout) == (0, discover(ORDERS).stdout)
