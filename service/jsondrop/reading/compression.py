@@ -34,7 +34,8 @@ class _Library(NamedTuple):
 def _gzip() -> _Library:
     from isal import igzip_lib
 
-    return _Library(lambda: igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP), igzip_lib.IsalError)
+    error: type[Exception] = igzip_lib.IsalError  # type: ignore[assignment]
+    return _Library(lambda: igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP), error)
 
 
 def _zstd() -> _Library:

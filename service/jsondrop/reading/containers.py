@@ -18,7 +18,7 @@ class Containers:
         self.grammar = grammar
         self.name_too_long = False
         self._window = window
-        self._clip = Clip(window, 0)
+        self._clip = Clip(window)
 
     def enter(self, opener: int) -> Steps[bool]:
         """From the opening bracket. True if an item follows."""
@@ -43,7 +43,7 @@ class Containers:
         self._clip.restart(MAX_NAME_BYTES + 1)
         yield from self.grammar.string()
         text = self._clip.text()
-        self._clip.restart(0)
+        self._clip.stop()
         yield from self.grammar.expect(COLON, Due.COLON)
         self._window.pos += 1
         self.name_too_long = len(text) > MAX_NAME_BYTES

@@ -60,7 +60,7 @@ class Lookahead:
         self._window = window
         self._containers = containers
         self._outbox = outbox
-        self._clip = Clip(window, 0)
+        self._clip = Clip(window)
         self._found: dict[str, bytes | Complaint] = {}
         self._thorough = False
 
@@ -141,7 +141,7 @@ class Lookahead:
         self._clip.restart(limits.max_record_bytes + 1)
         yield from self._containers.grammar.value()
         text = self._clip.text()
-        self._clip.restart(0)
+        self._clip.stop()
         if len(text) > limits.max_record_bytes:
             return self._outbox.too_large(b"", f"the context {name!r}")
         if not is_utf8(text):

@@ -1,6 +1,6 @@
 """Hands what `root` finds in each top-level value to the outbox, with its context."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from jsondrop.reading.batches import Batch
@@ -8,7 +8,7 @@ from jsondrop.reading.compact import disguised
 from jsondrop.reading.context import Context
 from jsondrop.reading.outbox import Locator, Outbox
 from jsondrop.reading.places import Place
-from jsondrop.reading.plan import Node, ReadingPlan
+from jsondrop.reading.plan import Key, Node, ReadingPlan
 from jsondrop.reading.selection import Found, Trail, Unusual, locate, select
 from jsondrop.reading.spans import REFUSED, Records
 from jsondrop.reading.tokens import OPEN_ARRAY
@@ -52,15 +52,13 @@ class Delivery:
         elif records:
             self._outbox.add(records, locator, self._context.at(node, trail))
 
-    def batch(self, batch: Batch, node: Node, trail: Trail, first: int | None) -> Iterator[int | None]:
-        """Delivers the elements from index `first` on or, with None, top-level values.
+    def batch(self, batch: Batch, node: Node, trail: Trail, keys: Sequence[Key]) -> Iterator[int | None]:
+        """Delivers the items of the container at `trail` or, with no `keys`, top-level values.
 
         Yields the index in the batch of each value that needs the careful way, and None for a pause.
         """
         suspects = batch.suspects(self._plan.feed.limits)
-        if first is None and not self._plan.context_paths:
-            self._context.complaint = None
-        if self._are_records(batch, node, trail, first is None):
+        if self._are_records(batch, node, trail, not keys):
             start = 0
             for stop in (*sorted(suspects), len(batch.values)):
                 if stop > start:
@@ -71,7 +69,7 @@ class Delivery:
             return
         within = _Within(batch, node, self._plan.feed.nan_as_null)
         for index in range(len(batch.values)):
-            at = trail if first is None else (*trail, first + index)
+            at = (*trail, keys[index]) if keys else trail
             if index in suspects or not self._select(batch, index, node, at, within):
                 yield index
             if index % _VALUES_IN_A_TURN == _VALUES_IN_A_TURN - 1:
@@ -79,7 +77,7 @@ class Delivery:
 
     def _are_records(self, batch: Batch, node: Node, trail: Trail, top_level: bool) -> bool:
         """Each value is one record, and all have the same context."""
-        if not node.selected or (top_level and self._plan.context_paths):
+        if not (node.selected and node.null_is_record) or (top_level and self._plan.context_paths):
             return False
         if self._plan.context_wildcards and len(trail) in node.wildcards:
             return False

@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum, auto
+from functools import cache
 
 from jsondrop.reading.places import Place
 from jsondrop.reading.tokens import OPEN_OBJECT, WHITE
@@ -80,10 +81,10 @@ _CAUSES: list[tuple[tuple[Due, ...], str, str]] = [
     (_ANYWHERE, r"[，：]", "a full-width comma or colon ({code}); JSON needs the ASCII one"),
     (_ANYWHERE, r"\.\.\.|…", "an ellipsis, which is not JSON: something was left out here"),
     (_ANYWHERE, r'\\["n]', "an escape outside a string; this JSON was escaped once too often"),
-    ((Due.VALUE,), r"(NaN|-?Infinity)\b", "{word} is not JSON; set nan_as_null to read it as null"),
+    ((Due.VALUE,), r"(?:NaN|-?Infinity)\b", "{word} is not JSON; set nan_as_null to read it as null"),
     (
         (Due.VALUE,),
-        r"(?i)(true|false|null|none|nil|undefined|nan)\b",
+        r"(?i:true|false|null|none|nil|undefined|nan)\b",
         "{word} is not JSON; use true, false or null",
     ),
     ((Due.VALUE,), r"[+.−]\d", "a number must start with a digit or a plain minus sign"),
@@ -109,9 +110,9 @@ def cause_of(fault: Fault, text: bytes, top_level: bool) -> str:
     outside = top_level and not fault.open_brackets
     if outside and fault.due is not Due.VALUE and not text.startswith((b"{", b"[")):
         return f"{_NOT_JSON}, or the start of a record is lost: expected {{ or ["
-    for dues, start, cause in _CAUSES:
-        if fault.due in dues and re.match(start, ahead):
-            return _filled(cause, ahead)
+    starts, causes = _causes_when(fault.due)
+    if found := starts.match(ahead):
+        return _filled(causes[(found.lastindex or 0) - 1], ahead)
     if outside:
         kind = " but XML or HTML" if ahead.startswith("<") else ", or the start of a record is lost"
         return f"{_NOT_JSON}{kind}: expected {{ or [, found {ahead[:1]!r}"
@@ -121,6 +122,12 @@ def cause_of(fault: Fault, text: bytes, top_level: bool) -> str:
     if ahead[:1].isalpha():
         return "text without double quotes, which is not JSON"
     return f"a value is missing before {ahead[:1]!r}"
+
+
+@cache
+def _causes_when(due: Due) -> tuple[re.Pattern[str], list[str]]:
+    fitting = [(start, cause) for dues, start, cause in _CAUSES if due in dues]
+    return re.compile("|".join(f"({start})" for start, _ in fitting)), [cause for _, cause in fitting]
 
 
 def _filled(cause: str, ahead: str) -> str:

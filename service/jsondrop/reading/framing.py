@@ -8,6 +8,7 @@ from typing import NamedTuple
 from jsondrop.config.units import MiB
 from jsondrop.reading.faults import Due, Fault
 from jsondrop.reading.grammar import Grammar
+from jsondrop.reading.lines import LineCutter
 from jsondrop.reading.outbox import KEPT_BYTES, Complaint, Outbox
 from jsondrop.reading.plan import ReadingPlan
 from jsondrop.reading.spans import Splitter, value_end
@@ -42,7 +43,8 @@ class Framer:
         self._splitter = Splitter(plan.feed.nan_as_null)
         self._walker = Walker(plan, path, window, self._splitter, outbox)
         self._line_grammar = Grammar(window, self._splitter, within_line=True)
-        self._clip = Clip(window, 0)
+        self._cutter = LineCutter(window, self._splitter)
+        self._clip = Clip(window)
         self._by_line = plan.feed.multiline is not True
         self._on_first_line = plan.feed.multiline is None
         self._cleared_line = 0
@@ -66,7 +68,7 @@ class Framer:
                 yield from window.need(1)
 
     def _read_values(self) -> Steps[None]:
-        if batch := self._walker.cutter.values(this_line_only=self._by_line):
+        if batch := self._cutter.values(this_line_only=self._by_line):
             yield from self._walker.batch(batch, self._plan.root)
         else:
             line = self._window.place().line
@@ -74,7 +76,7 @@ class Framer:
             self._note_values(each_on_one_line=self._walker.last_line == line)
 
     def _read_lines(self) -> Steps[None]:
-        if batch := self._walker.cutter.lines():
+        if batch := self._cutter.lines():
             yield from self._walker.batch(batch, self._plan.root)
             self._note_values(batch.each_on_one_line)
         elif fault := (yield from self._line_fault()):
@@ -110,7 +112,7 @@ class Framer:
             self._clip.restart(limit)
             yield from self._to_line_end()
             text = self._clip.text()
-            self._clip.restart(0)
+            self._clip.stop()
             if fault is None:
                 self._outbox.refuse(_PIECE, start, text)
             else:
@@ -132,6 +134,8 @@ class Framer:
             indented = window.place().column > 1
             opens = (yield from window.skip(_LINE_PREFIX)) in CLOSER_OF
             if (byte := (yield from window.skip(INLINE_GAP))) == END:
+                return True, None
+            if opens and not indented and self._cutter.is_one_value():
                 return True, None
             if byte not in LINE_ENDS:
                 fault, values = yield from self._look_ahead(self._line_grammar)

@@ -2,6 +2,7 @@
 
 import re
 
+from jsondrop.reading.cutting import Cutter
 from jsondrop.reading.faults import Due, Fault
 from jsondrop.reading.spans import Splitter, value_end
 from jsondrop.reading.tokens import (
@@ -25,6 +26,7 @@ MAX_OPEN_BRACKETS = 250_000
 
 # A failed leap costs up to a window, once for each open bracket.
 _MAX_LEAP_DEPTH = 24
+_LEAPS_BEFORE_A_GUESS = 16
 
 _NOTHING = Stretch(rb"")
 _DIGITS = Stretch(rb"\d*")
@@ -43,13 +45,14 @@ class Grammar:
         """`within_line`: a line's end is no white space, but a fault."""
         self._window = window
         self._splitter = splitter
+        self._cutter = Cutter(window, splitter)
         self._within_line = within_line
         self._space = INLINE_SPACE if within_line else SPACE
         self._literal = _LITERAL_OR_NAN if splitter.nan_as_null else _LITERAL
         self._flat: tuple[re.Pattern[bytes], ...] = ()
 
     def value(self) -> Steps[None]:
-        window, brackets = self._window, bytearray()
+        window, brackets, leaps = self._window, bytearray(), 0
         try:
             while True:
                 if window.tired():
@@ -57,7 +60,10 @@ class Grammar:
                 byte = yield from window.skip(self._space)
                 if byte not in CLOSER_OF:
                     yield from self._scalar(byte)
-                elif not self._leap(len(brackets)) and (yield from self._open(byte, brackets)):
+                elif self._leap(brackets, far=leaps % _LEAPS_BEFORE_A_GUESS == _LEAPS_BEFORE_A_GUESS - 1):
+                    leaps += 1
+                elif (yield from self._open(byte, brackets)):
+                    leaps = 0
                     continue
                 if not (brackets and (yield from self._next_item(brackets))):
                     return
@@ -76,10 +82,13 @@ class Grammar:
         if (yield from self._window.skip(self._space)) != byte:
             raise Fault(self._window, due)
 
-    def _leap(self, depth: int) -> bool:
-        """Passes a whole container at once, if it is sound and in view."""
+    def _leap(self, brackets: bytearray, far: bool) -> bool:
+        """Passes a whole container at once, if it is sound and in view; with `far`, a block of them."""
         window, text = self._window, self._window.text
-        end = depth < _MAX_LEAP_DEPTH and value_end(self._splitter.view(text), window.pos, len(text))
+        if len(brackets) >= _MAX_LEAP_DEPTH:
+            return False
+        end = self._cutter.sound_elements() if far and brackets.endswith(b"[") else None
+        end = end or value_end(self._splitter.view(text), window.pos, len(text))
         if not end:
             return False
         if self._within_line and (text.find(b"\n", window.pos, end) & text.find(b"\r", window.pos, end)) >= 0:

@@ -4,8 +4,11 @@ import re
 
 from jsondrop.reading.faults import Due, Fault
 from jsondrop.reading.grammar import MAX_OPEN_BRACKETS
+from jsondrop.reading.places import Place
 from jsondrop.reading.tokens import (
     BACKSLASH,
+    CLOSE_ARRAY,
+    CLOSE_OBJECT,
     CLOSER_OF,
     COMMA,
     END,
@@ -18,12 +21,36 @@ from jsondrop.reading.tokens import (
 )
 from jsondrop.reading.window import Steps, Window
 
+FOLLOWERS = {
+    CLOSE_ARRAY: {COMMA, CLOSE_ARRAY, END, *CLOSER_OF},
+    CLOSE_OBJECT: {COMMA, CLOSE_OBJECT, END, QUOTE},
+}
+"""What may follow an item and leave it standing. Before another item, the missing comma is that one's fault."""
+
 _FILLER = Stretch(rb'[^][{}"]*+(?:"[^][{}"\\]*+"[^][{}"]*+){0,4096}')
 _FILLER_TO_COMMA = Stretch(rb'[^][{}",/]*')
 _PLAIN_TEXT = Stretch(rb'[^][{}"\\]*')
 _ANY_TEXT = Stretch(rb'[^"\\]*+(?:\\.[^"\\]*+)*')
 _COMMENT_BODY = Stretch(rb"[^*]*+(?:\*(?=[^/])[^*]*+)*")
 _WORD = re.compile(rb"[\w\x80-\xff]")
+
+
+def pass_broken(window: Window, fault: Fault, closer: int | None) -> Steps[Place | None]:
+    """Moves to where the next item can start, and returns where the brackets closed. None if it can't be told.
+
+    `closer` ends the container around the broken item; None is the top level.
+    """
+    if not (yield from close_brackets(window, fault)):
+        return None
+    closed = window.place()
+    if closer is None:
+        had_edges = fault.open_brackets or fault.due is Due.NO_MARK
+        return closed if had_edges and (yield from _reach_next_value(window)) else None
+    if not fault.open_brackets and closer == CLOSE_ARRAY and fault.ahead.startswith(b":"):
+        return None  # these are the members of an object that has lost its brace
+    if fault.open_brackets and (yield from window.skip(SPACE)) in FOLLOWERS[closer]:
+        return closed
+    return closed if (yield from _reach_next_item(window, closer)) else None
 
 
 def close_brackets(window: Window, fault: Fault) -> Steps[bool]:
@@ -33,7 +60,7 @@ def close_brackets(window: Window, fault: Fault) -> Steps[bool]:
     return (yield from _close(window, fault.open_brackets.copy()))
 
 
-def reach_next_item(window: Window, closer: int) -> Steps[bool]:
+def _reach_next_item(window: Window, closer: int) -> Steps[bool]:
     """Passes what is left of a broken item, up to the comma or the `closer` of the container around it."""
     while True:
         byte = yield from window.skip(_FILLER_TO_COMMA)
@@ -58,7 +85,7 @@ def reach_next_item(window: Window, closer: int) -> Steps[bool]:
             yield
 
 
-def reach_next_value(window: Window) -> Steps[bool]:
+def _reach_next_value(window: Window) -> Steps[bool]:
     """After a broken top-level value. Of the marks, only a comma before another value leaves its start certain."""
     byte = yield from window.skip(GAP)
     if byte != COMMA:

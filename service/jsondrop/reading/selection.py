@@ -31,12 +31,12 @@ def select(value: bytes | Raw, node: Node, trail: Trail, found: list[Found]) -> 
     if node.selected:
         if first == OPEN_ARRAY and node.elements:
             found.append((split_array(value), node, trail))
-        elif node.null_is_record or view != b"null":
+        elif node.null_is_record or first != ord("n"):
             found.append(((value,), node, trail))
         return
     if first not in CLOSER_OF:
         return
-    items: dict[Key, Raw] | dict[str, Raw]
+    items: dict[int, Raw] | dict[str, Raw]
     if first == OPEN_ARRAY:
         items = dict(enumerate(split_array(value)))
     elif len(_encode(items := _members(value))) != len(view):

@@ -24,6 +24,8 @@ validate = msgspec.json.Decoder(Raw).decode
 _SCALAR = re.compile(SCALAR)
 _TRAILING = "JSON is malformed: trailing characters (byte "
 _SAMPLE_BYTES = 512
+_ONLY_IN_STRINGS = b"_"
+"""In place of each space, this leaves a value valid just if there is no space to remove."""
 
 
 class Splitter:
@@ -32,6 +34,7 @@ class Splitter:
         self.lenient = False
         """The file has shown something valid that msgspec refuses, so it gets disguised text from now on."""
         self._original = self._disguised = b""
+        self._loose = self._tight = b""
 
     def view(self, text: bytes) -> bytes:
         """`text` as msgspec should see it."""
@@ -40,6 +43,14 @@ class Splitter:
         if text is not self._original:
             self._original, self._disguised = text, disguised(text, self.nan_as_null)
         return self._disguised
+
+    def tight_view(self, text: bytes, start: int) -> bytes | None:
+        """`text` such that only values without spaces between their tokens are valid, if those are likely."""
+        if self.lenient or _looks_spaced(text, start):
+            return None
+        if text is not self._loose:
+            self._loose, self._tight = text, text.replace(b" ", _ONLY_IN_STRINGS)
+        return self._tight
 
     def elements(self, block: bytes) -> Records | None:
         """The compact elements of `[block]`, or None if that is no array."""
@@ -91,12 +102,16 @@ def value_end(text: bytes, start: int, stop: int) -> int | None:
     return start + len(text[start:end].rstrip(WHITE)) if text[end - 1] in WHITE else end
 
 
+def _looks_spaced(text: bytes, start: int) -> bool:
+    return text.find(b'": ', start, start + _SAMPLE_BYTES) >= 0
+
+
 def _already_compact(block: bytes, split: Callable[[bytearray], list[Raw]]) -> list[Raw] | None:
-    """Saves two passes in three. An underscore is valid just where a space need not be removed: in a string."""
-    if block.find(b'": ', 0, _SAMPLE_BYTES) >= 0:
+    """Saves two passes in three."""
+    if _looks_spaced(block, 0):
         return None
     try:
-        spans = _split_as(bytearray(block).replace(b" ", b"_"), block, split)
+        spans = _split_as(bytearray(block).replace(b" ", _ONLY_IN_STRINGS), block, split)
     except REFUSED:
         return None
     joined = b"".join(spans)

@@ -36,3 +36,5 @@ INLINE_SPACE = Stretch(rb"[ \t]*")
 GAP = Stretch(rb"[ \t\r\n\x1e]*+(?:\xef\xbb\xbf[ \t\r\n\x1e]*+)*")
 INLINE_GAP = Stretch(rb"[ \t\x1e]*+(?:\xef\xbb\xbf[ \t\x1e]*+)*")
 REST_OF_LINE = Stretch(rb"[^\r\n]*")
+BETWEEN_VALUES = Stretch(rb"[ \t\r\n,\x1e]*")
+"""Only for text that is known to be well formed."""

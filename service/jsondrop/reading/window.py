@@ -57,7 +57,8 @@ class Window:
         return self.base + self.pos
 
     def place(self) -> Place:
-        self._counted = self._counted.after(self.text[self._counted.offset - self.base : self.pos])
+        if (counted := self._counted.offset - self.base) < self.pos:
+            self._counted = self._counted.after(self.text[counted : self.pos])
         return self._counted
 
     def tired(self) -> bool:
@@ -125,22 +126,25 @@ class Window:
 
 
 class Clip:
-    """The first `limit` bytes of what a window passes, from the last `restart` on."""
+    """The first `limit` bytes of what a window passes between `restart` and `stop`."""
 
-    def __init__(self, window: Window, limit: int) -> None:
+    def __init__(self, window: Window) -> None:
+        self.place = Place()
+        """Where it starts."""
         self._window = window
-        self._decoder = codecs.getincrementaldecoder("utf-8")()
-        self.restart(limit)
+        self._seen = self._room = 0
+        self._pieces: list[bytes] = []
+        self._decoder: codecs.IncrementalDecoder | None = None
         window.clips.append(self)
 
     def restart(self, limit: int, watch: bool = False) -> None:
         """With `watch`, `is_utf8` can be asked."""
-        self.start = self._seen = self._window.offset
-        self._limit = limit
-        self._pieces: list[bytes] = []
-        self._valid = watch
-        if watch:
-            self._decoder.reset()
+        self.place = self._window.place()
+        self._seen, self._room, self._pieces = self.place.offset, limit, []
+        self._decoder = codecs.getincrementaldecoder("utf-8")() if watch else None
+
+    def stop(self) -> None:
+        self._room, self._pieces, self._decoder = 0, [], None
 
     def text(self) -> bytes:
         self.catch_up()
@@ -150,18 +154,19 @@ class Clip:
     def is_utf8(self) -> bool:
         """Speaks for all that was passed, even beyond the limit."""
         self.catch_up()
-        return self._valid
+        return self._decoder is not None
 
     def catch_up(self) -> None:
-        window, room = self._window, self.start + self._limit - self._seen
-        if window.offset <= self._seen or (room <= 0 and not self._valid):
+        window = self._window
+        if window.offset <= self._seen or not (self._room or self._decoder):
             return
         passed = window.text[self._seen - window.base : window.pos]
         self._seen = window.offset
-        if room > 0:
-            self._pieces.append(passed[:room])
+        if self._room:
+            self._pieces.append(passed[: self._room])
+            self._room -= len(self._pieces[-1])
         try:
-            if self._valid:
+            if self._decoder:
                 self._decoder.decode(passed)
         except UnicodeDecodeError:
-            self._valid = False
+            self._decoder = None
