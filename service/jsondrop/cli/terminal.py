@@ -1,8 +1,19 @@
 """What the commands share in talking to a person."""
 
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
+from typing import IO, TYPE_CHECKING
 
 import click
+
+from jsondrop.errors import ConfigError
+
+if TYPE_CHECKING:
+    from jsondrop.config.settings import FeedsConfig
 
 config_option = click.option(
     "-c",
@@ -20,3 +31,49 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def say(line: str) -> None:
+    # Named here, not by `err=True`: while a progress bar shows, this stream keeps lines above it.
+    click.echo(printable(line), file=sys.stderr)
+
+
+def known_feed(config: "FeedsConfig", name: str) -> None:
+    if name not in config.feeds:
+        nearest = get_close_matches(name, config.feeds, n=1)
+        hint = f"did you mean {nearest[0]!r}?" if nearest else f"it has {', '.join(config.feeds)}"
+        raise ConfigError(f"the config has no feed {name!r}; {hint}")
+
+
+@contextmanager
+def data_output() -> Iterator[IO[bytes]]:
+    """Standard output. A reader that has seen enough, such as `head`, is no failure."""
+    with suppress(BrokenPipeError), open(1, "wb", closefd=False) as stream:
+        yield stream
+
+
+def write_json_lines(stream: IO[bytes], lines: Sequence[bytes]) -> None:
+    """Unaltered, except on a terminal."""
+    if stream.isatty():
+        lines = [printable(line.decode(errors="replace")).encode() for line in lines]
+    stream.write(b"\n".join([*lines, b""]))
+    stream.flush()
+
+
+@contextmanager
+def progress_bar(title: str, total: int | None, *, of_bytes: bool = False) -> Iterator[Callable[[int], None]]:
+    """Gives the function that advances it. It shows only on a terminal, and leaves no trace."""
+    from rich import progress
+    from rich.console import Console
+
+    with progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.DownloadColumn() if of_bytes else progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        disable=not sys.stderr.isatty(),
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+    ) as bar:
+        yield partial(bar.advance, bar.add_task(printable(title), total=total))

@@ -16,6 +16,8 @@ Service = Literal["s3", "sqs"]
 
 CONNECTIONS = 64
 READ_TIMEOUT_SECONDS = 60
+# For a command, which has no retries of its own.
+PATIENT_ATTEMPTS = 4
 
 
 class Refused(Unavailable):
@@ -39,14 +41,16 @@ def aws_step(service: Service, doing: str) -> Iterator[None]:
 
 
 @asynccontextmanager
-async def aws_client(service: Service, endpoint_url: str | None, region: str | None) -> AsyncIterator[Any]:
+async def aws_client(
+    service: Service, endpoint_url: str | None, region: str | None, attempts: int = 1
+) -> AsyncIterator[Any]:
     session = get_session()
     options: dict[str, Any] = {
         "max_pool_connections": CONNECTIONS,
         "connect_timeout": 5,
         "read_timeout": READ_TIMEOUT_SECONDS,
         # Our own retries back off, hold no slot and show in the metrics.
-        "retries": {"mode": "standard", "total_max_attempts": 1},
+        "retries": {"mode": "standard", "total_max_attempts": attempts},
     }
     if endpoint_url:
         # Other stores than AWS mishandle its newer checksums.

@@ -196,6 +196,6 @@ async def _gather(pieces: AsyncIterator[bytes], size: int) -> bytes:
 
 
 @asynccontextmanager
-async def open_bucket(settings: Storage) -> AsyncIterator[Bucket]:
-    async with aws_client("s3", settings.endpoint_url, settings.region) as client:
+async def open_bucket(settings: Storage, attempts: int = 1) -> AsyncIterator[Bucket]:
+    async with aws_client("s3", settings.endpoint_url, settings.region, attempts) as client:
         yield Bucket(client, settings.bucket, settings.prefixes.inbox)

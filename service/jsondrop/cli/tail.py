@@ -1,0 +1,32 @@
+"""`jsondrop tail`."""
+
+import asyncio
+from contextlib import aclosing, suppress
+from pathlib import Path
+
+import click
+
+from jsondrop.cli.terminal import config_option, data_output, known_feed, say, write_json_lines
+from jsondrop.config.loading import load_config
+from jsondrop.config.settings import Settings
+from jsondrop.operate.tailing import messages_of
+
+
+@click.command()
+@config_option
+@click.argument("feed")
+@click.option("-n", "--last", type=click.IntRange(0), metavar="N", help="Only the last N. Default: all.")
+@click.option("-f", "--follow", is_flag=True, help="Go on printing new messages, until Ctrl-C.")
+def command(config_path: Path, feed: str, last: int | None, follow: bool) -> None:
+    """Print a feed's committed messages as JSON Lines."""
+    settings = load_config(config_path, Settings)
+    known_feed(settings, feed)
+
+    async def show() -> None:
+        with data_output() as stream:
+            async with aclosing(messages_of(settings, feed, last, say, follow=follow)) as runs:
+                async for messages in runs:
+                    write_json_lines(stream, messages)
+
+    with suppress(KeyboardInterrupt):
+        asyncio.run(show())

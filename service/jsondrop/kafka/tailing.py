@@ -1,0 +1,93 @@
+"""A topic as a `read_committed` consumer sees it: all of it or its last records, and then what follows."""
+
+from collections.abc import AsyncGenerator, Callable
+from heapq import nlargest
+from itertools import chain
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, TopicPartition
+
+from jsondrop.kafka.connection import Cluster, kafka_step
+from jsondrop.kafka.reader import Record
+from jsondrop.kafka.topics import TopicFacts
+
+Wanted = Callable[[Record], bool]
+_Offsets = dict[Any, int]
+
+
+async def tail(
+    cluster: Cluster, topic: TopicFacts, wanted: Wanted, last: int | None, *, follow: bool
+) -> AsyncGenerator[list[Record]]:
+    """`last` counts wanted records over all partitions. Close it with `contextlib.aclosing`."""
+    places = [TopicPartition(topic.name, partition) for partition in range(topic.partitions)]
+    async with cluster.client(
+        AIOKafkaConsumer,
+        isolation_level="read_committed",
+        enable_auto_commit=False,
+        auto_offset_reset="earliest",
+        fetch_max_wait_ms=100,
+    ) as consumer:
+        reader = _Reader(consumer, f"read {topic.name}", wanted)
+        async with kafka_step(reader.doing):
+            starts, ends = await consumer.beginning_offsets(places), await consumer.end_offsets(places)
+        consumer.assign(places)
+        if last is None:
+            async for records in reader.between(starts, ends):
+                yield records
+        elif last:
+            yield await reader.newest(last, starts, ends)
+        reader.seek(ends)
+        while follow:
+            async with kafka_step(reader.doing):
+                records = await reader.poll(1000)
+            yield list(filter(wanted, records))
+
+
+class _Reader:
+    def __init__(self, consumer: Any, doing: str, wanted: Wanted) -> None:
+        self._consumer = consumer
+        self.doing = doing
+        self._wanted = wanted
+
+    def seek(self, offsets: _Offsets) -> None:
+        for place, offset in offsets.items():
+            self._consumer.seek(place, offset)
+
+    async def poll(self, wait_ms: int) -> list[Record]:
+        fetched = await self._consumer.getmany(timeout_ms=wait_ms, max_records=5000)
+        return list(chain.from_iterable(fetched.values()))
+
+    async def between(self, starts: _Offsets, ends: _Offsets) -> AsyncGenerator[list[Record]]:
+        self.seek(starts)
+        stops = {place.partition: end for place, end in ends.items()}
+        left = starts
+        while left := {place: at for place, at in left.items() if at < ends[place]}:
+            self._consumer.pause(*(set(ends) - set(left)))
+            before, records = left, []
+            async with kafka_step(self.doing):
+                while left == before:
+                    records = await self.poll(20)
+                    left = {place: await self._consumer.position(place) for place in before}
+            yield [r for r in records if r.offset < stops[r.partition] and self._wanted(r)]
+        self._consumer.resume(*ends)
+
+    async def newest(self, count: int, starts: _Offsets, ends: _Offsets) -> list[Record]:
+        """Markers and aborted records take up offsets too, so it steps back until it has enough."""
+        kept: list[Record] = []
+        found = dict.fromkeys((place.partition for place in ends), 0)
+        stride = 2 * count + 16
+        while ends != starts:
+            window = {place: max(starts[place], end - stride) for place, end in ends.items()}
+            async for records in self.between(window, ends):
+                for record in records:
+                    found[record.partition] += 1
+                kept += records
+                if len(kept) > 2 * count:
+                    kept = nlargest(count, kept, key=_age)
+            starts = {p: window[p] if found[p.partition] >= count else starts[p] for p in window}
+            ends, stride = window, 4 * stride
+        return sorted(kept, key=_age)[-count:]
+
+
+def _age(record: Record) -> tuple[int, int, int]:
+    return (record.timestamp, record.partition, record.offset)

@@ -1,0 +1,1 @@
+"""What an operator does beside the service: check, drop, list and replay."""

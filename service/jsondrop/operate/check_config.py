@@ -1,0 +1,56 @@
+"""What can be found wrong with a config without asking any server."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from jsondrop.config.loading import load_config
+from jsondrop.config.settings import FeedsConfig, Settings, SpoolSettings
+from jsondrop.config.units import GiB
+from jsondrop.errors import ConfigError
+from jsondrop.events.routing import Router
+from jsondrop.kafka.connection import Cluster
+from jsondrop.operate.findings import Finding, counted
+from jsondrop.prepare.recipe import compile_feeds
+from jsondrop.prepare.spool import SpoolBudget
+
+
+def load_for_check(path: Path, *, offline: bool) -> FeedsConfig:
+    """Offline, a config with neither server will do, as it does for `convert`."""
+    if offline and not (config := load_config(path, FeedsConfig)).storage and not config.kafka:
+        return config
+    return load_config(path, Settings)
+
+
+def check_config(config: FeedsConfig) -> list[Finding]:
+    """Raises ConfigError for whatever would stop `run` at its start."""
+    compile_feeds(config)
+    findings = [Finding("ok", f"the settings of {counted(len(config.feeds), 'feed')} are valid")]
+    if not isinstance(config, Settings):
+        advice = "`convert` and `dev` can use this config; `run` needs both."
+        return [*findings, Finding("warning", "there is no `storage` and no `kafka`", advice)]
+    Router(config)
+    Cluster(config.kafka)
+    if config.kafka.tls:
+        findings.append(Finding("ok", "the TLS settings load"))
+    elif config.kafka.sasl and config.kafka.sasl.mechanism == "PLAIN":
+        findings.append(Finding("warning", "the Kafka password travels unencrypted", "Set kafka.tls."))
+    return [*findings, _check_spool(config.spool)]
+
+
+def _check_spool(spool: SpoolSettings) -> Finding:
+    folder = spool.dir or Path(tempfile.gettempdir())
+    try:
+        # `run` makes a missing folder, but a check must leave nothing behind.
+        nearest = next(path for path in (folder, *folder.parents) if path.exists())
+        SpoolBudget(nearest, 0).scratch_file().close()
+    except OSError as error:
+        raise ConfigError(f"spool.dir: cannot write to {folder}: {error.strerror}") from None
+    free = shutil.disk_usage(nearest).free
+    if free < spool.max_bytes:
+        return Finding(
+            "warning",
+            f"the spool {folder} has {free / GiB:,.1f} GiB free, which is less than spool.max_bytes",
+            "A large file could fill that disk. Lower spool.max_bytes, or set spool.dir.",
+        )
+    return Finding("ok", f"the spool {folder} is writable, with {free / GiB:,.1f} GiB free")

@@ -1,0 +1,18 @@
+"""What `check` has to say about one thing."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Grade = Literal["ok", "warning", "failed", "untried"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    grade: Grade
+    text: str
+    advice: str = ""
+    """How to mend a failure, what a warning means, or why something was not tried."""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

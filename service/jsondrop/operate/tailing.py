@@ -1,0 +1,49 @@
+"""A feed's committed messages."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from functools import lru_cache
+
+from jsondrop.config.settings import Settings
+from jsondrop.events.routing import Route, Router
+from jsondrop.kafka.connection import Cluster
+from jsondrop.kafka.reader import Record
+from jsondrop.kafka.tailing import Wanted, tail
+from jsondrop.kafka.topics import Topics
+
+
+async def messages_of(
+    settings: Settings, feed: str, last: int | None, say: Callable[[str], None], *, follow: bool
+) -> AsyncGenerator[list[bytes]]:
+    """Close it with `contextlib.aclosing`."""
+    cluster, name = Cluster(settings.kafka), settings.topic_of(feed)
+    topics = Topics(cluster)
+    if not (topic := await topics.describe(name)):
+        say(f"The topic {name} does not exist yet: `jsondrop run` creates it.")
+        last = None  # all that it will hold is new
+    while not topic:
+        if not follow:
+            return
+        await asyncio.sleep(1)
+        topic = await topics.describe(name)
+    async with aclosing(tail(cluster, topic, _of_feed(settings, feed), last, follow=follow)) as runs:
+        async for records in runs:
+            yield [record.value or b"" for record in records]
+
+
+def _of_feed(settings: Settings, feed: str) -> Wanted:
+    """Where feeds share a topic, a message's source tells them apart."""
+    if [settings.topic_of(name) for name in settings.feeds].count(settings.topic_of(feed)) == 1:
+        return lambda record: record.value is not None
+    router = Router(settings)
+
+    @lru_cache(maxsize=1024)
+    def is_ours(source: bytes) -> bool:
+        route = router.route(source.decode(errors="replace").split("/", 3)[-1])
+        return isinstance(route, Route) and route.feed == feed
+
+    def wanted(record: Record) -> bool:
+        return is_ours(dict(record.headers).get("jsondrop.source", b""))
+
+    return wanted
