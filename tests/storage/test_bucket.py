@@ -1,0 +1,166 @@
+"""On moto and on a real S3 server."""
+
+import os
+from contextlib import closing
+
+import pytest
+
+from jsondrop.config.settings import Storage
+from jsondrop.errors import Superseded, Unavailable
+from jsondrop.storage import bucket as bucket_module
+from jsondrop.storage import copying
+from jsondrop.storage.bucket import Taken, open_bucket
+
+KEY = "inbox/a b+é%20.json"
+MiB = 2**20
+
+
+@pytest.fixture
+async def bucket(store, rig, proxy, aws_environment):
+    async with open_bucket(Storage(bucket=rig.bucket, endpoint_url=proxy.url)) as bucket:
+        yield bucket
+
+
+async def read(bucket, what):
+    with closing(await bucket.download(what)) as download:
+        return b"".join([chunk async for chunk in download])
+
+
+async def pieces(*parts):
+    for part in parts:
+        yield part
+
+
+async def test_a_cut_download_resumes_where_it_stopped(rig, proxy, bucket):
+    content = os.urandom(3 * MiB)
+    rig.put(KEY, content)
+    proxy.cut(KEY, after=400_000, times=6)
+    assert await read(bucket, KEY) == content
+    assert all("Range" in request.headers for request in proxy.seen("GetObject")[2:])
+
+
+@pytest.mark.parametrize("store_ignores_if_match", [False, True])
+async def test_a_resumed_download_never_mixes_two_uploads(rig, proxy, bucket, store_ignores_if_match):
+    rig.put(KEY, b"a" * 1000)
+    proxy.cut(KEY, after=500)
+    if store_ignores_if_match:
+        proxy.strip_header("If-Match")
+    with closing(await bucket.download(KEY)) as download:
+        rig.put(KEY, b"b" * 1000)
+        with pytest.raises(Superseded):
+            await anext(download)
+
+
+async def test_a_store_that_ignores_a_range_repeats_no_bytes(rig, proxy, bucket):
+    rig.put(KEY, os.urandom(2 * MiB))
+    proxy.cut(KEY, after=MiB + 500)
+    proxy.strip_header("Range")
+    with pytest.raises(Unavailable, match="range"):
+        await read(bucket, KEY)
+
+
+async def test_empty_missing_and_encoded_objects_come_as_they_are_stored(rig, bucket):
+    rig.put("empty", b"")
+    rig.put("zipped", b"\x1f\x8b not really", ContentEncoding="gzip")
+    assert await read(bucket, "empty") == await read(bucket, await bucket.head("empty")) == b""
+    assert await read(bucket, "zipped") == b"\x1f\x8b not really"
+    assert await bucket.head("missing") is None
+    with pytest.raises(Superseded):
+        await read(bucket, "missing")
+
+
+async def test_a_missing_bucket_is_an_outage_and_not_a_missing_file(store, aws_environment):
+    async with open_bucket(Storage(bucket="no-such-bucket", endpoint_url=store.endpoint_url)) as bucket:
+        for step in (bucket.ping(), bucket.download(KEY)):
+            with pytest.raises(Unavailable, match="NoSuchBucket"):
+                await step
+
+
+async def test_a_listed_key_is_the_key_that_was_uploaded(rig, bucket):
+    rig.put(KEY, b"{}")
+    [listed] = [file async for page in bucket.pages("inbox/") for file in page]
+    assert listed.is_upload(await bucket.head(KEY))
+
+
+@pytest.mark.parametrize("in_parts", [False, True])
+async def test_a_copy_keeps_bytes_metadata_and_tags(rig, proxy, bucket, monkeypatch, in_parts):
+    if in_parts:
+        monkeypatch.setattr(copying, "SINGLE_COPY_BYTES", MiB)
+        monkeypatch.setattr(copying, "PART_BYTES", 5 * MiB)
+    content = os.urandom(6 * MiB)
+    rig.put(KEY, content, ContentType="application/json", Metadata={"team": "a b"}, Tagging="kind=x%20y%2Bz")
+    await bucket.copy(await bucket.head(KEY), "moved")
+
+    copy = rig.s3.get_object(Bucket=rig.bucket, Key="moved")
+    assert copy["Body"].read() == content
+    assert copy["ContentType"] == "application/json"
+    assert {name.lower(): value for name, value in copy["Metadata"].items()} == {"team": "a b"}
+    assert rig.s3.get_object_tagging(Bucket=rig.bucket, Key="moved")["TagSet"] == [
+        {"Key": "kind", "Value": "x y+z"}
+    ]
+    assert len(proxy.seen("UploadPartCopy")) == (2 if in_parts else 0)
+
+
+async def test_a_copy_keeps_the_storage_class_and_the_kms_key(rig, aws_environment):
+    kept = {"StorageClass": "STANDARD_IA", "ServerSideEncryption": "aws:kms", "SSEKMSKeyId": "the-key"}
+    rig.put(KEY, b"{}", **kept)
+    async with open_bucket(Storage(bucket=rig.bucket, endpoint_url=rig.addresses.endpoint_url)) as bucket:
+        await bucket.copy(await bucket.head(KEY), "moved")
+    assert kept.items() <= rig.s3.head_object(Bucket=rig.bucket, Key="moved").items()
+
+
+async def test_an_empty_answer_to_a_copy_is_no_success(rig, proxy, bucket):
+    rig.put(KEY, b"{}")
+    proxy.fail("CopyObject", status=200)
+    with pytest.raises(Unavailable):
+        await bucket.copy(await bucket.head(KEY), "moved")
+
+
+async def test_a_real_server_refuses_to_copy_a_newer_upload_or_over_another_object(
+    seaweedfs, rig, aws_environment
+):
+    rig.put(KEY, b"old")
+    rig.put("taken", b"another")
+    async with open_bucket(Storage(bucket=rig.bucket, endpoint_url=seaweedfs.endpoint_url)) as bucket:
+        upload = await bucket.head(KEY)
+        with pytest.raises(Taken):
+            await bucket.copy(upload, "taken")
+        rig.put(KEY, b"new")
+        with pytest.raises(Superseded):
+            await bucket.copy(upload, "free")
+    assert rig.keys() == [KEY, "taken"]
+
+
+async def test_a_delete_spares_a_newer_upload(rig, bucket):
+    rig.put(KEY, b"old")
+    old = await bucket.head(KEY)
+    rig.put(KEY, b"new")
+    assert not await bucket.delete(old)
+    assert await bucket.delete(await bucket.head(KEY))
+    assert rig.keys() == []
+
+
+async def test_with_versions_an_overwritten_upload_is_still_read_and_a_delete_revives_none(rig, bucket):
+    rig.s3.put_bucket_versioning(Bucket=rig.bucket, VersioningConfiguration={"Status": "Enabled"})
+    rig.put(KEY, b"old")
+    old = await bucket.head(KEY)
+    rig.put(KEY, b"new")
+    await bucket.copy(old, "moved")
+    assert await read(bucket, old) == rig.get("moved") == b"old"
+    assert await bucket.delete(await bucket.head(KEY))
+    assert rig.keys() == ["moved"]
+
+
+async def test_a_stream_is_written_whole_or_not_at_all(rig, proxy, bucket, monkeypatch):
+    monkeypatch.setattr(bucket_module, "PART_BYTES", 5 * MiB)
+    parts = [os.urandom(3 * MiB) for _ in range(3)]
+    proxy.fail("UploadPart", skip=1)
+    with pytest.raises(Unavailable):
+        await bucket.put_stream("out", pieces(*parts), "text/plain")
+    assert rig.keys() == []
+    assert not rig.s3.list_multipart_uploads(Bucket=rig.bucket).get("Uploads")
+
+    await bucket.put_stream("out", pieces(*parts), "text/plain")
+    with pytest.raises(Taken):
+        await bucket.put_stream("out", pieces(b"other"), "text/plain", overwrite=False)
+    assert rig.get("out") == b"".join(parts)
