@@ -86,6 +86,12 @@ def test_records_are_found_in_a_document_longer_than_what_is_searched(round_trip
     assert (feed["root"], messages) == ("$.rows", rows)
 
 
+def test_a_list_of_scalars_too_long_for_a_message_is_the_records(round_trip, monkeypatch):
+    monkeypatch.setattr(survey, "HEAD_BYTES", 1_500_000)
+    feed, _, count = round_trip({"page": 1, "words": ["a,]" * 300] * 4000})
+    assert (feed["root"], count) == ("$.words", 4000)
+
+
 def test_a_root_that_later_values_lack_is_given_up(round_trip, monkeypatch):
     monkeypatch.setattr(survey, "HEAD_BYTES", 1000)
     feed, _, count = round_trip(lines(*[{"rows": [{"text": "x" * 1000}]}] * 2000, {"other": 1}))

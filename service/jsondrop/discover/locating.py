@@ -25,6 +25,7 @@ _LARGEST_RECORD = 2 * MiB
 _MANY_NAMES = 50
 _COMPARED = 20
 _UP_TO_BRACKET = re.compile(rb'(?:[^][{}"]++|%b)*+([][{}])' % STRING_PATTERN)
+_SCALARS = re.compile(rb"(?:\s*+,?\s*+(?:%b|[\w.+-]++)(?=\s*+,))++" % STRING_PATTERN)
 _CLOSERS = {b"{": b"}", b"[": b"]"}
 
 
@@ -44,7 +45,7 @@ class _Candidate(NamedTuple):
 
 
 def closed(head: bytes) -> bytes:
-    """Text that was cut anywhere, ended after its last bracket and with the open ones closed."""
+    """Text that was cut anywhere, ended after a whole value and with its open brackets closed."""
     closers: list[bytes] = []
     end = 0
     while match := _UP_TO_BRACKET.match(head, end):
@@ -53,6 +54,8 @@ def closed(head: bytes) -> bytes:
             closers.append(_CLOSERS[match[1]])
         elif closers:
             closers.pop()
+    if closers[-1:] == [b"]"] and (scalars := _SCALARS.match(head, end, end + _LARGEST_RECORD)):
+        end = scalars.end()
     return head[:end] + b"".join(reversed(closers))
 
 
@@ -117,7 +120,7 @@ def _candidates(objects: Sequence[Value], trail: Trail) -> Iterator[_Candidate]:
             continue
         if _are_objects(column):
             yield from _candidates(column, (*trail, name))
-        elif _are_objects(listed := _all_elements(column)) or _are_rows(listed):
+        elif _are_objects(listed := _all_elements(column)) or _are_rows(listed) or _size(column[0]) > MiB:
             yield _Candidate((*trail, name), True, listed)
 
 
