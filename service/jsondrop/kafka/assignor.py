@@ -31,6 +31,8 @@ class SteadyAssignor:
     def __init__(self, topic: str) -> None:
         self._topic = topic
         self._held: list[int] = []
+        self.orphans: list[int] = []
+        """Those of our partitions that no member of the group held before the last rebalance."""
 
     def metadata(self, topics: Iterable[str]) -> Any:
         return ConsumerProtocolMemberMetadata(0, list(topics), msgspec.json.encode(self._held))
@@ -40,10 +42,14 @@ class SteadyAssignor:
             name: msgspec.json.decode(member.user_data, type=list[int]) for name, member in members.items()
         }
         shares = spread(cluster.partitions_for_topic(self._topic) or (), held)
+        claimed = set().union(*held.values())
         return {
-            name: ConsumerProtocolMemberAssignment(0, [(self._topic, sorted(share))], b"")
+            name: ConsumerProtocolMemberAssignment(
+                0, [(self._topic, sorted(share))], msgspec.json.encode(sorted(set(share) - claimed))
+            )
             for name, share in shares.items()
         }
 
     def on_assignment(self, assignment: Any) -> None:
         self._held = [place.partition for place in assignment.partitions()]
+        self.orphans = msgspec.json.decode(assignment.user_data or b"[]", type=list[int])

@@ -1,26 +1,40 @@
 """Membership of a consumer group on one topic."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 from aiokafka.errors import CommitFailedError, IllegalStateError
 
 from jsondrop.kafka import workarounds
 from jsondrop.kafka.assignor import SteadyAssignor
-from jsondrop.kafka.connection import Cluster, kafka_step
+from jsondrop.kafka.connection import STEP_SECONDS, Cluster, kafka_step
 from jsondrop.kafka.reader import Record
+
+
+class Term(NamedTuple):
+    """An unbroken time of holding a partition."""
+
+    since: int
+    """The generation since which nobody else can have had it."""
+    orphaned: bool
+    """Its former owner had left the group or died; it was not just moved."""
 
 
 class Member(ConsumerRebalanceListener):  # type: ignore[misc]
     """Keep calling `poll`, even while paused, or the group takes the partitions away."""
 
-    def __init__(self, consumer: Any, topic: str) -> None:
+    def __init__(self, consumer: Any, topic: str, assignor: SteadyAssignor, session_seconds: float) -> None:
         self._consumer = consumer
         self._topic = topic
-        self._since: dict[int, int] = {}
+        self._assignor = assignor
+        # A rebalance waits out the session of a member that has died, and another may die meanwhile.
+        self._patience = 2 * session_seconds + STEP_SECONDS
+        self._fetching: asyncio.Task[list[Record]] | None = None
+        self._terms: dict[int, Term] = {}
         self._generation = -1
         self._rebalancing = True
 
@@ -29,22 +43,40 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         return not self._rebalancing and workarounds.generation_of(self._consumer) > 0
 
     @property
-    def terms(self) -> dict[int, int]:
-        """For each partition held, the generation since which nobody else can have had it."""
-        return dict(self._since)
+    def terms(self) -> dict[int, Term]:
+        """By partition held."""
+        return dict(self._terms)
 
     def on_partitions_revoked(self, revoked: object) -> None:
         self._rebalancing = True
 
     def on_partitions_assigned(self, assigned: list[Any]) -> None:
         generation = workarounds.generation_of(self._consumer)
-        kept = self._since if generation - self._generation in (0, 1) else {}
-        self._since = {place.partition: kept.get(place.partition, generation) for place in assigned}
+        kept = self._terms if generation - self._generation in (0, 1) else {}
+        self._terms = {
+            number: kept.get(number) or Term(generation, number in self._assignor.orphans)
+            for _, number in assigned
+        }
         self._generation = generation
         self._rebalancing = False
 
     async def poll(self, *, paused: bool = False) -> list[Record]:
-        async with kafka_step(f"read {self._topic}"):
+        """Returns within a moment, even during a rebalance, so that the caller can notice a stop."""
+        self._fetching = fetching = self._fetching or asyncio.create_task(self._fetch(paused))
+        await asyncio.wait([fetching], timeout=0.25)
+        if not fetching.done():
+            return []
+        self._fetching = None
+        return fetching.result()
+
+    async def leave(self) -> None:
+        if self._fetching:
+            self._fetching.cancel()
+            await asyncio.gather(self._fetching, return_exceptions=True)
+        await workarounds.leave_group(self._consumer)
+
+    async def _fetch(self, paused: bool) -> list[Record]:
+        async with kafka_step(f"read {self._topic}", self._patience):
             if not self._rebalancing:  # a rebalance also forgets what was paused
                 (self._consumer.pause if paused else self._consumer.resume)(*self._consumer.assignment())
             fetched = await self._consumer.getmany(timeout_ms=100, max_records=500)
@@ -57,21 +89,22 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
                 if self.joined:
                     await self._consumer.commit()
 
-    async def confirms(self, partition: int, term: int) -> bool:
-        """Whether the broker agrees, right now, that the partition has been ours since that generation."""
+    async def confirms(self, partition: int, term: Term) -> bool:
+        """Whether the broker agrees, right now, that the partition has been ours all through that term."""
         place = TopicPartition(self._topic, partition)
         async with kafka_step("confirm the group's assignment"):
             with suppress(CommitFailedError, IllegalStateError):
-                if self.joined and self._since.get(partition) == term:
+                if self.joined and self._terms.get(partition) == term:
                     # The broker refuses a commit from any generation but the current one.
                     await self._consumer.commit({place: await self._consumer.position(place)})
-                    return self.joined and self._since.get(partition) == term
+                    return self.joined and self._terms.get(partition) == term
         return False
 
 
 @asynccontextmanager
 async def join_group(cluster: Cluster, group: str, topic: str) -> AsyncIterator[Member]:
     session_ms = int(cluster.settings.session_timeout * 1000)
+    assignor = SteadyAssignor(topic)
     async with cluster.client(
         AIOKafkaConsumer,
         group_id=group,
@@ -82,11 +115,11 @@ async def join_group(cluster: Cluster, group: str, topic: str) -> AsyncIterator[
         heartbeat_interval_ms=min(1000, session_ms // 4),
         # A join is answered only after a dead member's session has run out.
         request_timeout_ms=session_ms + 25_000,
-        partition_assignment_strategy=[SteadyAssignor(topic)],
+        partition_assignment_strategy=[assignor],
     ) as consumer:
-        member = Member(consumer, topic)
+        member = Member(consumer, topic, assignor, cluster.settings.session_timeout)
         consumer.subscribe([topic], listener=member)
         try:
             yield member
         finally:
-            await workarounds.leave_group(consumer)
+            await member.leave()

@@ -14,6 +14,7 @@ from jsondrop.kafka.connection import Cluster, kafka_step
 from jsondrop.kafka.topics import TopicFacts
 
 BATCH_BYTES = 1_000_000
+_CODEC_FRAMING_BYTES = 64
 _CODECS = {"none": 0, "gzip": 1, "snappy": 2, "lz4": 3, "zstd": 4}
 
 Headers = list[tuple[str, bytes]]
@@ -60,13 +61,13 @@ class Transaction:
     ) -> Position:
         """Appends at least one record. Each must fit the topic's limit."""
         place, now = (topic.name, partition), int(time.time() * 1000)
-        batch = self._open.get(place) or self._begin_batch(topic, partition, keys[0], values[0])
+        batch = self._open.get(place) or self._begin_batch(topic, partition, keys[0], values[0], headers[0])
         append, count = workarounds.record_appender(batch.builder), batch.records
         for key, value, header in zip(keys, values, headers, strict=True):
             if append(count, now, key, value, header) is None:
                 batch.records = count
                 await self._send(*place)
-                batch = self._begin_batch(topic, partition, key, value)
+                batch = self._begin_batch(topic, partition, key, value, header)
                 append, count = workarounds.record_appender(batch.builder), 0
                 append(count, now, key, value, header)
             count += 1
@@ -89,12 +90,12 @@ class Transaction:
             await workarounds.commit(self._producer, self._sends)
 
     def _begin_batch(
-        self, topic: TopicFacts, partition: int, key: bytes | None, value: bytes | None
+        self, topic: TopicFacts, partition: int, key: bytes | None, value: bytes | None, headers: Headers
     ) -> _Batch:
         # Compression can enlarge data a little, and the topic's limit applies afterwards. So batches
         # keep a margin, and a record that may need the margin starts an uncompressed one.
-        size = min(BATCH_BYTES, topic.max_batch_bytes * 9 // 10)
-        large = len(key or b"") + len(value or b"") > size * 3 // 4
+        size = min(BATCH_BYTES, topic.max_batch_bytes * 9 // 10 - _CODEC_FRAMING_BYTES)
+        large = len(key or b"") + len(value or b"") + sum(len(text) for _, text in headers) > size * 3 // 4
         builder = BatchBuilder(size, 0 if large else self._codec, is_transactional=True)
         batch = self._open[topic.name, partition] = _Batch(builder)
         return batch

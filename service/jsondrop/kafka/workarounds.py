@@ -10,6 +10,7 @@ from typing import Any
 from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.errors import IllegalOperation, KafkaConnectionError, KafkaError
 from aiokafka.producer.message_accumulator import BatchBuilder
+from aiokafka.producer.transaction_manager import TransactionManager
 from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 
 # Beside ProducerFenced, a fenced producer raises these from its own state checks.
@@ -18,6 +19,8 @@ FENCING_SYMPTOMS = (IllegalOperation, AssertionError)
 # Sequence numbers turn negative at 2**31, and brokers refuse them.
 RECORDS_PER_PRODUCER = 2**30
 
+_BOOTSTRAP_FAILURES = ("Unable connect to", "Unable to request metadata")
+_HUNG_UP = "the broker closed the connection; do kafka.tls and kafka.sasl match its listener?"
 _connection_failure: ContextVar[str] = ContextVar("connection_failure", default="")
 
 
@@ -27,16 +30,27 @@ def _contains_abort_marker(_self: Any, batch: Any) -> bool:
     return record is not None and bool(ControlRecord.parse(record.key) == ABORT_MARKER)
 
 
+def _fail_producer(_self: Any, error: Exception) -> None:
+    """When one topic is denied, aiokafka would send the waiting batches outside the transaction.
+
+    A broker that does not verify them (any before 3.6) takes them, and the next commit makes them visible.
+    """
+    raise error
+
+
 class _ConnectionFailures(logging.Handler):
     """A wrong password or certificate is only logged; what is raised says just "Unable to bootstrap"."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        if str(record.msg).startswith("Unable connect to") and isinstance(record.args, tuple):
+        if str(record.msg).startswith(_BOOTSTRAP_FAILURES) and isinstance(record.args, tuple):
             cause = record.args[-1]
-            _connection_failure.set(str(cause) or type(cause).__name__)
+            hung_up = isinstance(cause, KafkaConnectionError | ConnectionResetError)
+            text = str(cause) or type(cause).__name__
+            _connection_failure.set(_HUNG_UP if hung_up else text)
 
 
 PartitionRecords._contains_abort_marker = _contains_abort_marker
+TransactionManager.error_transaction = _fail_producer
 # Its log repeats each failed request many times a second; jsondrop reports the failed step instead.
 logging.getLogger("aiokafka").propagate = False
 logging.getLogger("aiokafka").addHandler(_ConnectionFailures())
@@ -47,7 +61,12 @@ def explain(error: BaseException) -> str:
         return "the producer was fenced or has failed"
     if isinstance(error, KafkaConnectionError) and "bootstrap" in str(error):
         return _connection_failure.get() or str(error)
-    return f"{error} ({error.__cause__!r})" if type(error) is KafkaError and error.__cause__ else str(error)
+    # A bare KafkaError only says that a background task has ended.
+    return (
+        explain(error.__cause__)
+        if type(error) is KafkaError and error.__cause__
+        else str(error) or repr(error)
+    )
 
 
 async def commit(producer: Any, sends: Iterable[Awaitable[object]]) -> None:

@@ -8,7 +8,7 @@ from functools import partial
 from aiohttp import web
 
 from jsondrop.config.settings import Settings
-from jsondrop.errors import ConfigError
+from jsondrop.errors import ConfigError, Unavailable
 from jsondrop.events.webhook import Webhook
 from jsondrop.observe import metrics
 from jsondrop.observe.overview import Overview
@@ -52,10 +52,12 @@ class Service:
             probing = tasks.create_task(probe_dependencies(self._overview, links))
             once = Once(links, self._overview) if self._once else None
             layout = await unless_stopped(stop, self._get_ready(links, once))
-            failing = await self._work(stop, links, layout, once) if layout else {}
+            failing = await self._work(stop, links, layout, once) if layout else None
             probing.cancel()
         log.info("stopped")
-        return failing
+        if once and failing is None:
+            raise Unavailable("internal", "stopped by a signal before the inbox was done")
+        return failing or {}
 
     async def _get_ready(self, links: Connections, once: Once | None) -> Layout:
         if once:
@@ -69,7 +71,8 @@ class Service:
 
     async def _work(
         self, stop: asyncio.Event, links: Connections, layout: Layout, once: Once | None
-    ) -> dict[str, str]:
+    ) -> dict[str, str] | None:
+        """None if it ran until the stop."""
         async with asyncio.TaskGroup() as tasks:
             following = tasks.create_task(follow_workers(self._overview, links.cluster, layout))
             if self._processes == 1:
@@ -87,7 +90,7 @@ class Service:
                 stop.set()
             await stop.wait()
             following.cancel()
-        return failing or {}
+        return failing
 
 
 def _check_spool(settings: Settings) -> None:

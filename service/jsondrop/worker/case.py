@@ -57,6 +57,10 @@ class Case:
     def enter(self, stage: Stage, total: int = 0, done: int = 0) -> None:
         self.stage, self.total, self.done = stage, total, done
 
+    async def prove_ownership(self) -> None:
+        """Returns only if no successor has taken the key yet. Kafka fences a zombie; S3 does not."""
+        self.entry = await self.outbox.commit(Change(self.key, self.entry, self.entry))
+
     async def save(
         self,
         *,

@@ -15,7 +15,6 @@ from jsondrop.prepare.engine import ID_HEADER, SOURCE_HEADER
 from jsondrop.shaping.messages import Messages
 from jsondrop.worker import ledger
 from jsondrop.worker.entries import Entry, Job
-from jsondrop.worker.layout import Layout
 
 
 @dataclass
@@ -35,7 +34,11 @@ class Change:
 
 
 async def write_changes(
-    transaction: Transaction, layout: Layout, partition: int, changes: list[Change]
+    transaction: Transaction,
+    changes: list[Change],
+    ledger_topic: TopicFacts,
+    partition: int,
+    receipts: TopicFacts,
 ) -> None:
     """Commits them all, and completes each `after` with the offsets that its messages got."""
     ends = [await _add_messages(transaction, change) for change in changes]
@@ -45,9 +48,9 @@ async def write_changes(
             job = _with_offsets(job, positions)
             change.after = replace(change.after, job=job)
             if job.finished:
-                await _add_receipt(transaction, layout.receipts, change.key.encode(), job)
+                await _add_receipt(transaction, receipts, change.key.encode(), job)
         await transaction.add(
-            layout.ledger, partition, [change.key.encode()], [ledger.encode(change.after)], [[]]
+            ledger_topic, partition, [change.key.encode()], [ledger.encode(change.after)], [[]]
         )
     await transaction.commit()
 
@@ -74,9 +77,8 @@ async def _add_messages(transaction: Transaction, change: Change) -> dict[int, P
         ids = messages.ids or map(b"%d".__mod__, range(messages.first, messages.first + messages.count))
         headers = [[source, (ID_HEADER, prefix + suffix)] for suffix in ids]
         if (keys := messages.keys) is None:
-            ends[job.partition] = await transaction.add(
-                topic, job.partition, [None] * len(values), values, headers
-            )
+            home = job.partition % topic.partitions  # the topic may have been made anew, and smaller
+            ends[home] = await transaction.add(topic, home, [None] * len(values), values, headers)
         else:
             for partition, picks in _by_partition(keys, topic.partitions).items():
                 ends[partition] = await transaction.add(

@@ -1,11 +1,11 @@
 """The life of a file, from a hint about its key to its move."""
 
 from collections.abc import Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 from msgspec.structs import replace
 
-from jsondrop.errors import Superseded
+from jsondrop.errors import Superseded, Unavailable
 from jsondrop.events.routing import Route
 from jsondrop.kafka.topics import TopicFacts
 from jsondrop.prepare.recipe import CompiledFeed
@@ -74,7 +74,9 @@ async def _resume(case: Case, job: Job) -> None:
     assert job.recipe
     feed = CompiledFeed.of(job.recipe)
     topic = await _usable_topic(case, feed)
-    prepared = await _prepare(case, feed, job.file.upload)
+    prepared = None
+    with suppress(Superseded):
+        prepared = await _prepare(case, feed, job.file.upload)
     if not prepared:
         # The same bytes may have been uploaded again, under another ETag.
         current = await case.shop.bucket.head(case.key)
@@ -96,7 +98,7 @@ async def _as_it_is_now(case: Case, upload: Upload) -> Upload:
 
 
 async def _prepare(case: Case, feed: CompiledFeed, what: str | Upload) -> Prepared | None:
-    """None if the upload is not there to be read to its end. The caller closes the result."""
+    """None if the key holds nothing. Raises Superseded if the upload goes. The caller closes the result."""
     try:
         download = await case.shop.bucket.download(what)
     except Superseded:
@@ -107,16 +109,16 @@ async def _prepare(case: Case, feed: CompiledFeed, what: str | Upload) -> Prepar
         if not case.slot.fits(upload.size):
             download.close()  # it opens again by itself, after the wait
             await case.slot.take(upload.size)
-        try:
-            async with under_watch(case, upload):
-                await prepared.read(download)
-        except Superseded:
-            case.news.set()
-            return None
+        async with under_watch(case, upload):
+            await prepared.read(download)
         unless_returned.pop_all()
         return prepared
 
 
 async def _usable_topic(case: Case, feed: CompiledFeed) -> TopicFacts:
     case.outbox.check_topic(feed.recipe.topic)
-    return await case.shop.topics.ensure(feed.recipe.topic)
+    topic = await case.shop.topics.ensure(feed.recipe.topic)
+    if "compact" in topic.cleanup_policy and not feed.settings.key:
+        case.shop.topics.forget(topic.name)
+        raise Unavailable("kafka", f"{topic.name} is compacted, so it takes no message without a `key`")
+    return topic

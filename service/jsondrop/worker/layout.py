@@ -15,8 +15,10 @@ from jsondrop.worker.ledger import decode
 _HOUR_MS = 3_600_000
 _DAY_MS = 24 * _HOUR_MS
 
+# An unfinished file's entry holds its feed's schema, and a receipt holds a hundred errors.
+_ROOMY = {"max.message.bytes": 8 * MiB}
 _WORK = {"cleanup.policy": "delete", "retention.ms": _DAY_MS}
-_RECEIPTS = {"cleanup.policy": "delete", "retention.ms": 90 * _DAY_MS, "retention.bytes": -1}
+_RECEIPTS = {"cleanup.policy": "delete", "retention.ms": 90 * _DAY_MS, "retention.bytes": -1, **_ROOMY}
 _STATUS = {"cleanup.policy": "delete", "retention.ms": _HOUR_MS, "segment.ms": _HOUR_MS}
 # A takeover reads the whole partition, and only closed segments are compacted.
 _LEDGER = {
@@ -24,6 +26,7 @@ _LEDGER = {
     "segment.ms": _HOUR_MS,
     "segment.bytes": 32 * MiB,
     "min.cleanable.dirty.ratio": 0.2,
+    **_ROOMY,
 }
 
 
@@ -40,8 +43,12 @@ async def ensure_layout(settings: Settings, cluster: Cluster, topics: Topics) ->
     work = await topics.ensure(settings.own_topic("work"), configs=_WORK)
     ledger = await topics.ensure(settings.own_topic("ledger"), work.partitions, _LEDGER)
     await check_ledger(cluster, work, ledger)
-    receipts = await topics.ensure(settings.own_topic("receipts"), configs=_RECEIPTS)
+    receipts = await ensure_receipts(settings, topics)
     return Layout(work, ledger, receipts, await topics.ensure(settings.own_topic("status"), 1, _STATUS))
+
+
+async def ensure_receipts(settings: Settings, topics: Topics) -> TopicFacts:
+    return await topics.ensure(settings.own_topic("receipts"), configs=_RECEIPTS)
 
 
 async def check_ledger(cluster: Cluster, work: TopicFacts, ledger: TopicFacts) -> None:

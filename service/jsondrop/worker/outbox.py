@@ -1,10 +1,9 @@
 """The one writer of a partition's ledger, and its one way back from any Kafka error."""
 
 import asyncio
-import secrets
 import time
 from collections import Counter, deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 
 import msgspec
@@ -15,6 +14,7 @@ from jsondrop.kafka.transactions import TransactionalProducer
 from jsondrop.observe.retries import backoff_seconds, note_retry
 from jsondrop.worker.changes import Change, write_changes
 from jsondrop.worker.entries import TENURE_KEY, Entry, Tenure
+from jsondrop.worker.layout import ensure_receipts
 from jsondrop.worker.ledger import Ledger
 from jsondrop.worker.workshop import Workshop
 
@@ -27,21 +27,29 @@ class Stale(Exception):
     """The key's entry is no longer the one that the step was based on: start again from the ledger."""
 
 
+class _InDoubt(Unavailable):
+    """The transaction failed or gave no answer. Only the reloaded ledger tells whether it went through."""
+
+
 class Outbox:
-    def __init__(self, shop: Workshop, partition: int, confirm: Callable[[], Awaitable[bool]]) -> None:
-        """`confirm` asks the group whether the partition is still ours."""
+    def __init__(
+        self, shop: Workshop, partition: int, confirm: Callable[[], Awaitable[bool]], *, orphaned: bool
+    ) -> None:
+        """`confirm` asks the group if the partition is still ours. `orphaned`: its last owner is gone."""
         self._shop = shop
         self._partition = partition
         self._confirm = confirm
+        self._orphaned = orphaned
+        self._receipts = shop.layout.receipts
         self._producer: TransactionalProducer | None = None
         self._queue: deque[Change] = deque()
         self._wake = asyncio.Event()
         self._closing = False
         self._failures: Counter[str] = Counter()
         self._resting: dict[str, tuple[float, Unavailable]] = {}
-        self.tenure_id = secrets.token_hex(8)
+        self.tenure_id = shop.id
         self.crashed_tenure_id: str | None = None
-        """That of the former owner, if it did not hand over."""
+        """That of the former owner, if it died without handing over."""
         self.ledger = Ledger()
         self.loaded = asyncio.Event()
         self.problem: str | None = None
@@ -51,11 +59,22 @@ class Outbox:
 
         A change that is not urgent waits a moment to share another's transaction.
         """
+        try:
+            await self._submit(change, urgent)
+        except _InDoubt:
+            # To give up would cost a large file its spool, for what is mostly another's fault.
+            await self.loaded.wait()
+            if self.ledger.get(change.key) != change.after:
+                change.topic = change.topic and await self._shop.topics.ensure(change.topic.name)
+                change.done = asyncio.Future()
+                await self._submit(change, urgent)
+        return change.after
+
+    async def _submit(self, change: Change, urgent: bool) -> None:
         self._queue.append(change)
         if urgent or self._closing:
             self._wake.set()
         await change.done
-        return change.after
 
     def check_topic(self, topic: str) -> None:
         """Raises a topic's last error while it rests, since each failure costs the other feeds a recovery."""
@@ -97,8 +116,11 @@ class Outbox:
         # 3. Now nobody else can write, so what is read is all there is.
         self.ledger = await Ledger.load(self._shop.cluster, layout.ledger, self._partition)
         former = self.ledger.tenure
-        if former and former.open and former.id != self.tenure_id:
+        # A rebalance leaves a tenure open too, but no file must be blamed for that.
+        if self._orphaned and former and former.open and former.id != self.tenure_id:
             self.crashed_tenure_id = former.id
+        self._orphaned = False
+        self._receipts = await ensure_receipts(self._shop.settings, self._shop.topics)
         # 4. The write also proves that nobody has fenced us since.
         await self._write_tenure(self._producer, is_open=True)
         self.loaded.set()
@@ -123,14 +145,16 @@ class Outbox:
         """They go to one topic at most, so that its errors fail no other feed's files."""
         taken: dict[str, Change] = {}
         left: deque[Change] = deque()
-        topic, size = None, 0
+        topic, size = _topic_of(self._queue), 0
+        # Changes without messages ride along, unless the topic's last transaction failed.
+        company = (topic,) if topic in self._failures else (topic, None)
         for change in self._queue:
             fits = size < SHARED_TRANSACTION_BYTES and len(taken) < SHARED_TRANSACTION_CHANGES
-            if not fits or change.key in taken or (topic and change.topic and change.topic.name != topic):
+            if not fits or change.key in taken or (change.topic and change.topic.name) not in company:
                 left.append(change)
             elif self._still_holds(change):
                 taken[change.key] = change
-                topic, size = change.topic.name if change.topic else topic, size + change.size
+                size += change.size
         self._queue = left
         if left:
             self._wake.set()
@@ -150,17 +174,18 @@ class Outbox:
         return True
 
     async def _commit(self, producer: TransactionalProducer, changes: list[Change]) -> None:
-        topic = next((change.topic.name for change in changes if change.topic), None)
+        topic, ledger = _topic_of(changes), self._shop.layout.ledger
         started = time.monotonic()
         try:
-            await write_changes(await producer.begin(), self._shop.layout, self._partition, changes)
+            await write_changes(await producer.begin(), changes, ledger, self._partition, self._receipts)
         except Unavailable as error:
             self.loaded.clear()
+            self._shop.topics.forget(self._receipts.name)
             if topic:
                 self._rest(topic, error, time.monotonic() - started)
             for change in changes:
                 if not change.done.cancelled():
-                    change.done.set_exception(Unavailable(error.dependency, str(error)))
+                    change.done.set_exception(_InDoubt(error.dependency, str(error)))
             raise
         if topic:
             del self._failures[topic]
@@ -185,3 +210,7 @@ class Outbox:
         transaction = await producer.begin()
         await transaction.add(ledger, self._partition, [TENURE_KEY], [msgspec.json.encode(tenure)], [[]])
         await transaction.commit()
+
+
+def _topic_of(changes: Iterable[Change]) -> str | None:
+    return next((change.topic.name for change in changes if change.topic), None)

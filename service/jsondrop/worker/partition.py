@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -28,16 +28,14 @@ log = logging.getLogger(__name__)
 
 
 class Partition:
-    def __init__(
-        self, shop: Workshop, number: int, confirm: Callable[[], Awaitable[bool]], lines: Mapping[str, Line]
-    ) -> None:
+    def __init__(self, shop: Workshop, outbox: Outbox, lines: Mapping[str, Line]) -> None:
         self._shop = shop
         self._lines = lines
         self._taken_at = time.monotonic()
         self._stopping = asyncio.Event()
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self.cases: dict[str, Case] = {}
-        self.outbox = Outbox(shop, number, confirm)
+        self.outbox = outbox
 
     def look_at(self, key: str) -> None:
         if case := self.cases.get(key):
@@ -124,11 +122,13 @@ class Partition:
         return None
 
     async def _keep_house(self) -> None:
-        await self.outbox.loaded.wait()
-        for key in [key for key, entry in self.outbox.ledger.entries.items() if entry.unfinished]:
-            self.look_at(key)
         cap = max(1, self._shop.settings.ledger.max_entries // self._shop.layout.ledger.partitions)
         while True:
+            await self.outbox.loaded.wait()
+            # Not only at first: a reload may bring what a woken zombie has written.
+            for key, entry in self.outbox.ledger.entries.items():
+                if entry.unfinished and key not in self.cases:
+                    self.look_at(key)
             await self._forget(self.outbox.ledger.expired(time.time()))
             for _ in range(EXPIRY_SECONDS):
                 await asyncio.sleep(1)
@@ -145,6 +145,8 @@ class Partition:
 async def _sit_out(case: Case, hold: Hold, failures: int) -> None:
     since = case.held.since if case.held and case.held.reason == hold.reason else datetime.now(UTC)
     case.held = HeldFile(case.key, case.feed_name, hold.reason, str(hold), since, failures)
+    if hold.reason == "failing":
+        case.news.clear()  # the retry looks at the key anyway, and old news must not cut the back-off short
     with suppress(TimeoutError):
         async with asyncio.timeout(hold.seconds):
             await case.news.wait()

@@ -132,6 +132,8 @@ async def end_superseded(case: Case, job: Job) -> None:
     """Closes a job whose upload can no longer be read. One that published nothing was never seen."""
     assert job.recipe
     if job.file.destination:
+        # To a zombie, a file that its successor has finished and moved looks just the same.
+        await case.prove_ownership()
         if job.receipt.records_bad:
             await case.shop.bucket.delete(job.file.destination + names.REJECTS_SUFFIX)
         if archive := Feed.model_validate(job.recipe.settings).archive:

@@ -9,11 +9,12 @@ from typing import NamedTuple
 from jsondrop.errors import Unavailable
 from jsondrop.events.sweep import Sweeper
 from jsondrop.events.work import SWEEPER_PARTITION, read_item
-from jsondrop.kafka.group import Member, join_group
+from jsondrop.kafka.group import Member, Term, join_group
 from jsondrop.kafka.reader import Record
 from jsondrop.observe.retries import backoff_seconds, keep_trying, note_retry
 from jsondrop.worker.layout import partitions_changed
 from jsondrop.worker.ordering import Line
+from jsondrop.worker.outbox import Outbox
 from jsondrop.worker.partition import Partition
 from jsondrop.worker.workshop import Workshop
 
@@ -26,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 class _Owned(NamedTuple):
-    term: int
+    term: Term
     partition: Partition
     task: asyncio.Task[None]
     sweeping: asyncio.Task[None]
@@ -46,7 +47,11 @@ class Worker:
 
     @property
     def joined(self) -> bool:
-        return self._member is not None and self._member.joined
+        return self._member is not None and self._member.joined and self._member.terms == self._terms
+
+    @property
+    def _terms(self) -> dict[int, Term]:
+        return {number: owned.term for number, owned in self._owned.items()}
 
     @property
     def partitions(self) -> dict[int, Partition]:
@@ -106,15 +111,15 @@ class Worker:
 
     async def _follow_assignment(self, member: Member, tasks: asyncio.TaskGroup) -> None:
         terms = member.terms
-        if terms == {number: owned.term for number, owned in self._owned.items()}:
+        if terms == self._terms:
             return
         await self._drop([number for number, owned in self._owned.items() if terms.get(number) != owned.term])
         for number in sorted(terms.keys() - self._owned.keys()):
             if number >= self._shop.layout.ledger.partitions:
                 raise partitions_changed(self._shop.layout.work, self._shop.layout.ledger.partitions)
-            partition = Partition(
-                self._shop, number, partial(member.confirms, number, terms[number]), self._lines
-            )
+            confirm = partial(member.confirms, number, terms[number])
+            outbox = Outbox(self._shop, number, confirm, orphaned=terms[number].orphaned)
+            partition = Partition(self._shop, outbox, self._lines)
             task, sweeping = tasks.create_task(partition.run()), tasks.create_task(self._sweep_for(number))
             self._owned[number] = _Owned(terms[number], partition, task, sweeping)
         log.info("partitions assigned", extra={"partitions": sorted(terms)})

@@ -1,6 +1,7 @@
 """What all the files of one worker share."""
 
-from dataclasses import dataclass
+import secrets
+from dataclasses import dataclass, field
 
 from jsondrop.config.settings import Settings
 from jsondrop.events.routing import Router
@@ -26,3 +27,5 @@ class Workshop:
     work: WorkQueue
     spool: SpoolBudget
     slots: Slots
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
+    """Names this worker's tenures in the ledger."""
