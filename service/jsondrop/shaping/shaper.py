@@ -1,7 +1,7 @@
 """Runs of records in; messages, bad records and counts of filtered ones out."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Generator, Iterable, Iterator
 from typing import TypeAlias
 
 from msgspec import Raw
@@ -50,8 +50,8 @@ class Shaper:
         """`header_bytes` is what a message's headers take, less the end of its id."""
         self._plan = plan
         self._feed = plan.steps.feed
-        self._limit = max_message_bytes
-        self._room = max_message_bytes - header_bytes
+        self._limit = min(max_message_bytes, self._feed.limits.max_message_bytes)
+        self._room = self._limit - header_bytes
         self._outbox = Outbox(keyed=self._feed.key is not None, exploded=self._feed.explode is not None)
         self._seen = Sightings()
         self._root_hint: str | None = None
@@ -133,31 +133,40 @@ class Shaper:
         """No message goes out before all the record's are known to be good."""
         record, number = Raw(run.records[index]), run.first + index
         context: Members = {name: Raw(text) for name, text in run.context.items()}
-        held: list[Row] = []
-        count = size = 0
         first_look = not self._seen.looked
-        self._effort += _ROW_EFFORT + len(record)
         try:
-            for row in self._plan.steps.rows(record, context, self._seen):
-                self._effort += _ROW_EFFORT
-                if row:
-                    count += 1
-                    size += (row_size := self._checked_size(row, record, number, count))
-                    self._effort += row_size
-                    if size + count * _ROW_EFFORT <= HELD_BYTES or count == 1:
-                        held.append(row)
-                if self._effort > _EFFORT_FOR_A_TICK:
-                    self._effort = 0
-                    yield Tick(size)
+            count, held = yield from self._check(record, number, context)
         except Fault as fault:
             yield from self._drain()
             yield BadRecord(fault.code, fault.message, number, *run.origin_of(index))
-            return
-        finally:
-            if first_look and self._seen.looked and not self._seen.found:
-                self._root_hint = suggest_root(bytes(record))
+        else:
+            rows = held if len(held) == count else self._plan.steps.rows(record, context, self._seen)
+            yield from self._post_rows(number, rows, count)
+        if first_look and self._seen.looked and not self._seen.found:
+            self._root_hint = suggest_root(bytes(record))
+
+    def _check(
+        self, record: Raw, number: int, context: Members
+    ) -> Generator[Tick, None, tuple[int, list[Row]]]:
+        """Returns the count of the record's rows, and as many of them as may be held. Raises Fault."""
+        held: list[Row] = []
+        count = size = 0
+        if self._tick_is_due(len(record)):
+            yield Tick()
+        for row in self._plan.steps.rows(record, context, self._seen):
+            row_size = 0
+            if row:
+                count += 1
+                row_size = self._checked_size(row, record, number, count)
+                size += row_size
+                if size + count * _ROW_EFFORT <= HELD_BYTES or count == 1:
+                    held.append(row)
+            if self._tick_is_due(row_size):
+                yield Tick(size)
+        return count, held
+
+    def _post_rows(self, number: int, rows: Iterable[Row | None], count: int) -> Iterator[Shaped]:
         self._filtered += not count
-        rows = held if len(held) == count else self._plan.steps.rows(record, context, self._seen)
         done = 0
         for position, row in enumerate(rows, 1):
             if row:
@@ -167,9 +176,14 @@ class Shaper:
                 yield from self._outbox.drain()
             elif not position % BATCH_RECORDS:
                 yield Tick()
-        if self._effort > _EFFORT_FOR_A_TICK:
-            self._effort = 0
-            yield Tick()
+
+    def _tick_is_due(self, size: int) -> bool:
+        """With no clock here, time is judged by the rows and bytes that have passed."""
+        self._effort += _ROW_EFFORT + size
+        if self._effort <= _EFFORT_FOR_A_TICK:
+            return False
+        self._effort = 0
+        return True
 
     def _checked_size(self, row: Row, record: Raw, number: int, row_number: int) -> int:
         size = len(row[0]) + len(row[1])
