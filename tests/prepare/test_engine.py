@@ -1,0 +1,101 @@
+import gzip
+import hashlib
+import json
+
+import pytest
+
+from jsondrop.prepare import engine as engine_module
+from jsondrop.prepare.engine import Reject
+from jsondrop.prepare.verdict import judge
+from jsondrop.shaping.messages import Messages
+from tests.prepare.harness import prepare
+
+GOOD, BAD = '{"id":1}\n', '{"id":}\n'
+
+
+def verdict_on(data, **settings):
+    engine, _, feed = prepare(data, **settings)
+    return judge(engine.tally, feed)
+
+
+def test_messages_rejects_and_the_tally_account_for_every_record():
+    engine, outputs, _ = prepare(GOOD + BAD + '{"id":2}\n7\n', where="@.id != 2", partial_load=True)
+    assert b"".join(output.lines for output in outputs if isinstance(output, Messages)) == GOOD.encode()
+    rejects = [json.loads(output.line) for output in outputs if isinstance(output, Reject)]
+    assert [(r["record"], r["code"], r["line"], r["column"], r["text"]) for r in rejects] == [
+        (2, "syntax", 2, 7, BAD.strip()),
+        (4, "not_object", 4, 1, "7"),
+    ]
+    assert (engine.tally.good, engine.tally.filtered, engine.tally.bad) == (1, 1, 2)
+
+
+@pytest.mark.parametrize(
+    ("data", "settings", "outcome", "codes"),
+    [
+        (GOOD, {}, "processed", []),
+        ("", {}, "processed", []),
+        (GOOD + BAD, {}, "rejected", ["syntax"]),
+        (GOOD + BAD, {"partial_load": True}, "partial", ["syntax"]),
+        (BAD * 2, {"partial_load": True}, "rejected", ["syntax"] * 2),
+        (GOOD + BAD, {"partial_load": True, "where": "@.x"}, "partial", ["syntax"]),
+        (GOOD * 3 + BAD, {"partial_load": True, "max_bad_percent": 25}, "partial", ["syntax"]),
+        (
+            GOOD * 3 + BAD,
+            {"partial_load": True, "max_bad_percent": 24},
+            "rejected",
+            ["too_many_bad", "syntax"],
+        ),
+        ("[{},{},{]", {"partial_load": True, "max_bad_percent": 99}, "rejected", ["too_many_bad", "syntax"]),
+        (GOOD * 2, {"min_records": 2}, "processed", []),
+        (GOOD, {"min_records": 2}, "rejected", ["too_few_records"]),
+        (GOOD * 2, {"limits": {"max_file_bytes": 18}}, "processed", []),
+        (GOOD * 2, {"limits": {"max_file_bytes": 17}}, "rejected", ["too_large"]),
+        (gzip.compress(GOOD.encode())[:-1], {"partial_load": True}, "rejected", ["compression"]),
+    ],
+    ids=range(14),
+)
+def test_the_verdict(data, settings, outcome, codes):
+    verdict = verdict_on(data, **settings)
+    assert (verdict.outcome, [error.code for error in verdict.errors]) == (outcome, codes)
+
+
+def test_only_the_first_hundred_errors_are_listed_but_all_are_counted():
+    verdict = verdict_on(GOOD + BAD * 150)
+    assert ([error.record for error in verdict.errors], verdict.tally.bad) == (list(range(2, 102)), 150)
+
+
+@pytest.mark.parametrize(
+    ("data", "settings"),
+    [
+        (gzip.compress(b" " * 8_000_000), {}),
+        (json.dumps({"s": "x" * 2000, "a": [{}] * 2000}), {"explode": "a", "limits": {"max_expansion": 100}}),
+    ],
+    ids=["read", "written"],
+)
+def test_a_file_that_expands_too_far_is_stopped_early(monkeypatch, data, settings):
+    monkeypatch.setattr(engine_module, "EXPANSION_FREE_BYTES", 1000)
+    fatal = verdict_on(data, **settings).tally.fatal
+    assert (fatal.code, "max_expansion" in fatal.message) == ("too_large", True)
+
+
+def test_the_hashes_cover_the_stored_bytes_even_after_a_fatal_problem():
+    data = b"PK\x03\x04" + bytes(1000)
+    engine, _, _ = prepare(data, chunk=300, control_file=True)
+    assert engine.doomed
+    assert engine.digests == {
+        "sha256": hashlib.sha256(data).hexdigest(),
+        "md5": hashlib.md5(data).hexdigest(),
+    }
+
+
+@pytest.mark.parametrize(
+    ("data", "settings", "warnings"),
+    [
+        ("[]", {}, ["empty"]),
+        ('{"rows":[{"id":1}]}', {}, ["wrapper"]),
+        ('{"rows":[{"id":1}]}', {"explode": "rows"}, []),
+        (GOOD, {}, []),
+    ],
+)
+def test_warnings(data, settings, warnings):
+    assert [notice.code for notice in verdict_on(data, **settings).tally.warnings] == warnings
