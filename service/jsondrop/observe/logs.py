@@ -2,19 +2,32 @@
 
 import json
 import logging
+import re
 import sys
 import traceback
 from datetime import UTC, datetime
+from types import TracebackType
 
 _BUILT_IN = {*logging.makeLogRecord({}).__dict__, "message", "asctime"}
+
+log = logging.getLogger(__name__)
+
+
+def _message(record: logging.LogRecord) -> str:
+    if record.name == "asyncio":
+        # It goes on to print the task or callback, with its arguments and its exception's text.
+        return re.split(r"[\n(<]", record.getMessage(), maxsplit=1)[0].strip()
+    return record.getMessage()
 
 
 def _facts(record: logging.LogRecord) -> dict[str, object]:
     facts = {name: value for name, value in record.__dict__.items() if name not in _BUILT_IN}
-    if record.exc_info and record.exc_info[0]:
+    if record.exc_info and (error := record.exc_info[1]):
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
         # An exception's text may quote a record, so only its type and its place are told.
-        frames = traceback.extract_tb(record.exc_info[2])
-        facts["exception"] = record.exc_info[0].__name__
+        frames = traceback.extract_tb(error.__traceback__)
+        facts["exception"] = type(error).__name__
         facts["stack"] = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames]
     return facts
 
@@ -22,15 +35,16 @@ def _facts(record: logging.LogRecord) -> dict[str, object]:
 class JsonLines(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
-        line = {"time": time, "level": record.levelname.lower(), "message": record.getMessage()}
+        line = {"time": time, "level": record.levelname.lower(), "message": _message(record)}
         return json.dumps(line | {"pid": record.process} | _facts(record), default=str)
 
 
 class ReadableText(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         # repr() spells out control characters, so a key cannot drive the terminal.
-        facts = " ".join(f"{name}={value!r}" for name, value in _facts(record).items())
-        return f"{self.formatTime(record, '%H:%M:%S')} {record.levelname:<7} {record.getMessage()}  {facts}"
+        facts = [f"{name}={value!r}" for name, value in _facts(record).items() if value not in (None, [])]
+        start = f"{self.formatTime(record, '%H:%M:%S')} {record.levelname:<7} {repr(_message(record))[1:-1]}"
+        return "  ".join([start, *facts])
 
 
 def start_logging() -> None:
@@ -39,3 +53,8 @@ def start_logging() -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("jsondrop").setLevel(logging.INFO)
     logging.captureWarnings(True)
+    sys.excepthook = _log_crash
+
+
+def _log_crash(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+    log.critical("crashed", exc_info=(kind, error, trace))

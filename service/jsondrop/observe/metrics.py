@@ -63,6 +63,19 @@ LEDGER_ENTRIES = Gauge(
 LEDGER_EVICTIONS = Counter("jsondrop_ledger_evictions", "Keys forgotten early, past ledger.max_entries.")
 WORKER_RESTARTS = Counter("jsondrop_worker_restarts", "Worker processes that died and were started again.")
 
+DEPENDENCY_UP = Gauge(
+    "jsondrop_dependency_up",
+    "1 if it answered this instance's last probe.",
+    ["dependency"],
+    multiprocess_mode="livemax",
+)
+# The inbox gauges stand still, or at 0, while nobody sweeps; this one tells.
+SWEEP_OVERDUE = Gauge(
+    "jsondrop_sweep_overdue_seconds",
+    "How long a report of the next sweep, by any instance, has been due.",
+    multiprocess_mode="livemax",
+)
+
 # Only the worker that sweeps knows these; they are 0 on the others.
 INBOX_FILES = Gauge(
     "jsondrop_inbox_files", "Files of any feed at the last sweep.", multiprocess_mode="livemax"
@@ -91,5 +104,7 @@ def start_at_zero(feeds: Iterable[str]) -> None:
             EVENTS.labels(source, result)
     for dependency in get_args(Dependency):
         RETRIES.labels(dependency)
+    for probed in ("kafka", "s3"):
+        DEPENDENCY_UP.labels(probed)
     for state in ("waiting", "failing", "parked"):
         HELD.labels(state)

@@ -1,45 +1,51 @@
 """What the process that serves HTTP knows of the whole service."""
 
 import time
-from collections import deque
 from collections.abc import Callable, Sequence
 
 from jsondrop.config.settings import Settings
-from jsondrop.observe.status import WorkerStatus
-from jsondrop.prepare.receipt import Receipt
+from jsondrop.observe.history import History
+from jsondrop.observe.status import InboxSummary, WorkerStatus
 
-RECENT_RECEIPTS = 50
 SILENT_WORKER_SECONDS = 20
+NOT_PROBED = "not reached yet"
 
 
 class Overview:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.problems: dict[str, str | None] = {"kafka": "not reached yet", "s3": "not reached yet"}
+        self.problems: dict[str, str | None] = {"kafka": NOT_PROBED, "s3": NOT_PROBED}
         """By dependency: why its last probe failed."""
         self.own_workers: Callable[[], Sequence[str]] = tuple
         """The names of this instance's workers."""
         self.local_status: Callable[[], WorkerStatus] | None = None
         """Of a worker in this very process, which can be asked even while Kafka is down."""
-        self.receipts: deque[Receipt] = deque(maxlen=RECENT_RECEIPTS)
+        self.history = History(settings.feeds)
+        self.inbox: InboxSummary | None = None
+        """The latest sweep that any worker has reported."""
+        self._started = time.time()
         self._statuses: dict[str, tuple[float, WorkerStatus]] = {}
 
     def add_status(self, status: WorkerStatus) -> None:
         self._statuses[status.worker] = (time.monotonic(), status)
-
-    def add_receipt(self, receipt: Receipt) -> None:
-        self.receipts.append(receipt)
+        if status.inbox and (not self.inbox or status.inbox.swept_at > self.inbox.swept_at):
+            self.inbox = status.inbox
+        self._forget_silent_workers()
 
     @property
     def workers(self) -> list[WorkerStatus]:
         """Those of every instance that have been heard from lately."""
         if self.local_status:
             self.add_status(self.local_status())
-        recent = time.monotonic() - SILENT_WORKER_SECONDS
-        self._statuses = {
-            n: (at, s) for n, (at, s) in self._statuses.items() if at > recent and not s.leaving
-        }
+        self._forget_silent_workers()
         return [status for _, status in self._statuses.values()]
+
+    @property
+    def sweep_overdue_seconds(self) -> float:
+        if self.local_status:
+            self.add_status(self.local_status())
+        due = self.inbox.swept_at.timestamp() + self.settings.events.sweep.every if self.inbox else 0
+        return max(0, time.time() - max(due, self._started))
 
     @property
     def not_ready(self) -> list[str]:
@@ -50,3 +56,9 @@ class Overview:
             if not (status := statuses.get(name)) or not status.joined:
                 reasons.append(f"worker {name}: {(status and status.problem) or 'joining the group'}")
         return reasons
+
+    def _forget_silent_workers(self) -> None:
+        recent = time.monotonic() - SILENT_WORKER_SECONDS
+        self._statuses = {
+            n: (at, s) for n, (at, s) in self._statuses.items() if at > recent and not s.leaving
+        }

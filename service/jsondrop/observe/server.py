@@ -11,7 +11,9 @@ from prometheus_client.aiohttp import make_aiohttp_handler
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from jsondrop.errors import ConfigError
+from jsondrop.observe import metrics
 from jsondrop.observe.overview import Overview
+from jsondrop.observe.page.routes import page_routes
 
 log = logging.getLogger(__name__)
 
@@ -28,9 +30,15 @@ async def serve_http(overview: Overview, more_routes: Iterable[web.RouteDef]) ->
         reasons = overview.not_ready
         return web.Response(status=503 if reasons else 200, text="\n".join(reasons or ["ok"]) + "\n")
 
+    expose = make_aiohttp_handler(_registry())
+
+    async def scrape(request: web.Request) -> web.StreamResponse:
+        metrics.SWEEP_OVERDUE.set(overview.sweep_overdue_seconds)
+        return await expose(request)
+
     app = web.Application()
-    app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), *more_routes])
-    app.router.add_get("/metrics", make_aiohttp_handler(_registry()))
+    app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", scrape)])
+    app.add_routes([*page_routes(overview), *more_routes])
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
     await runner.setup()
     http = overview.settings.http

@@ -1,0 +1,120 @@
+"""The last day's receipts in bounded memory: sums by the minute, and the latest few whole."""
+
+import time
+from bisect import insort
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import chain
+
+from msgspec.structs import replace
+
+from jsondrop.prepare.receipt import Outcome, Receipt
+
+KEPT_SECONDS = 24 * 3600
+LATEST_RECEIPTS = 15
+TROUBLES_OF_A_KIND = 5
+"""For each feed and outcome, so that no flood pushes another feed's rejection out."""
+KEPT_ERRORS = 10
+
+
+@dataclass(slots=True)
+class Sums:
+    processed: int = 0
+    partial: int = 0
+    rejected: int = 0
+    messages: int = 0
+
+    @property
+    def files(self) -> int:
+        return self.processed + self.partial + self.rejected
+
+    def include(self, other: "Sums") -> None:
+        self.processed += other.processed
+        self.partial += other.partial
+        self.rejected += other.rejected
+        self.messages += other.messages
+
+
+@dataclass
+class Trouble:
+    """A rejected or partial file."""
+
+    receipt: Receipt
+    """With its first errors only."""
+    more_errors: bool
+    mended: bool = False
+    """A later file under its key, such as its replay, did better."""
+
+
+class History:
+    def __init__(self, feeds: Iterable[str]) -> None:
+        self.since = time.time()
+        """Each receipt from this Unix time on is counted, and none before."""
+        self.loading = True
+        self.last_file: dict[str, float] = {}
+        self._minutes: dict[str, dict[int, Sums]] = {feed: {} for feed in feeds}
+        self._latest: list[Receipt] = []
+        self._troubles: dict[tuple[str | None, Outcome], list[Trouble]] = {}
+
+    def add(self, receipt: Receipt) -> None:
+        """Receipts of different keys may come in any order."""
+        if (at := _finished(receipt)) < self.since:
+            return
+        # Another instance, or an earlier config, may have feeds that this one lacks.
+        feed = receipt.feed if receipt.feed in self._minutes else None
+        if feed is not None:
+            self._count(receipt, min(at, time.time()))
+        kept = replace(receipt, errors=receipt.errors[:KEPT_ERRORS]) if receipt.errors else receipt
+        insort(self._latest, kept, key=_finished)
+        del self._latest[:-LATEST_RECEIPTS]
+        if receipt.outcome != "rejected":
+            self._mend(feed, receipt)
+        if receipt.outcome != "processed" and not receipt.repeat_of:
+            troubles = self._troubles.setdefault((feed, receipt.outcome), [])
+            more = len(receipt.errors) > KEPT_ERRORS or receipt.records_bad > KEPT_ERRORS
+            insort(troubles, Trouble(kept, more), key=lambda trouble: _finished(trouble.receipt))
+            if len(troubles) > TROUBLES_OF_A_KIND:
+                troubles.remove(next((trouble for trouble in troubles if trouble.mended), troubles[0]))
+
+    @property
+    def latest(self) -> list[Receipt]:
+        """Newest first."""
+        return self._latest[::-1]
+
+    def troubles(self, now: float, most: int) -> list[Trouble]:
+        """Unmended first, then newest first. If there are too many, each feed keeps its newest."""
+        ranked = [
+            (trouble.mended, rank, -at, trouble)
+            for troubles in self._troubles.values()
+            for rank, trouble in enumerate(reversed(troubles))
+            if (at := _finished(trouble.receipt)) > now - KEPT_SECONDS
+        ]
+        chosen = sorted(ranked, key=lambda item: item[:3])[:most]
+        return [item[3] for item in sorted(chosen, key=lambda item: (item[0], item[2]))]
+
+    def series(self, feed: str, first_minute: int, steps: int, minutes_each: int) -> list[Sums]:
+        series = [Sums() for _ in range(steps)]
+        for minute, sums in self._minutes[feed].items():
+            if 0 <= (step := (minute - first_minute) // minutes_each) < steps:
+                series[step].include(sums)
+        return series
+
+    def _count(self, receipt: Receipt, at: float) -> None:
+        minutes, minute = self._minutes[receipt.feed], int(at // 60)
+        if not (sums := minutes.get(minute)):
+            sums = minutes[minute] = Sums()
+            if len(minutes) > KEPT_SECONDS // 60 + 1:
+                del minutes[min(minutes)]
+        setattr(sums, receipt.outcome, getattr(sums, receipt.outcome) + 1)
+        sums.messages += receipt.messages_published
+        self.last_file[receipt.feed] = max(at, self.last_file.get(receipt.feed, 0))
+
+    def _mend(self, feed: str | None, later: Receipt) -> None:
+        kinds = self._troubles.get((feed, "rejected"), ()), self._troubles.get((feed, "partial"), ())
+        for trouble in chain(*kinds):
+            if trouble.receipt.source == later.source and trouble.receipt.outcome != later.outcome:
+                trouble.mended = True
+
+
+def _finished(receipt: Receipt) -> float:
+    return receipt.finished_at.timestamp()

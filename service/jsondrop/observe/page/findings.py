@@ -1,0 +1,108 @@
+"""The top of the page: whether files are flowing, what is wrong, and what to do."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from jsondrop.observe.history import Trouble
+from jsondrop.observe.overview import NOT_PROBED, Overview
+from jsondrop.observe.page.wording import count, duration
+from jsondrop.observe.status import HoldReason, WorkerStatus
+
+FLOWING_SECONDS = 300
+LATE_SWEEP_SECONDS = 300
+
+Level = Literal["good", "warn", "bad"]
+
+_DEPENDENCIES = {"kafka": "Kafka", "s3": "S3"}
+
+
+class Finding(NamedTuple):
+    level: Level
+    what: str
+    advice: str
+    section: str | None = None
+
+
+class Headline(NamedTuple):
+    level: Level
+    text: str
+
+
+def held_counts(workers: Sequence[WorkerStatus]) -> Counter[HoldReason]:
+    return sum((Counter(worker.held_counts) for worker in workers), Counter())
+
+
+def findings(
+    overview: Overview, workers: Sequence[WorkerStatus], troubles: Sequence[Trouble]
+) -> list[Finding]:
+    """The worst first."""
+    return [*_of_the_service(overview, workers), *_of_the_files(overview, workers, troubles)]
+
+
+def headline(
+    overview: Overview, workers: Sequence[WorkerStatus], found: Sequence[Finding], now: float
+) -> Headline:
+    if any(finding.level == "bad" for finding in found):
+        return Headline("bad", "Files are not flowing")
+    if not any(worker.joined for worker in workers):
+        return Headline("warn", "Waiting for a worker to join")
+    last_file = max(overview.history.last_file.values(), default=0)
+    working = any(_getting_on(worker) for worker in workers)
+    if working or now - last_file < FLOWING_SECONDS:
+        text = "Files are flowing"
+    elif held_counts(workers)["failing"]:
+        return Headline("bad", "Files are not flowing")
+    elif overview.history.loading:
+        text = "Ready"
+    else:
+        text = f"Ready, with no file for {duration(now - (last_file or overview.history.since))}"
+    return Headline("warn", f"{text}, but look at this") if found else Headline("good", text)
+
+
+def _getting_on(worker: WorkerStatus) -> bool:
+    """A failing file is active too, for a moment at each retry."""
+    held = {file.key for file in worker.held}
+    return any(file.done and file.key not in held for file in worker.active)
+
+
+def _of_the_service(overview: Overview, workers: Sequence[WorkerStatus]) -> Iterator[Finding]:
+    outages = {name: why for name, why in overview.problems.items() if why not in (None, NOT_PROBED)}
+    for name, why in outages.items():
+        advice = "Restore it, or the access to it. Files wait in the inbox and go on by themselves."
+        yield Finding("bad", f"{_DEPENDENCIES[name]} is failing: {why}.", advice)
+    if outages:
+        return
+    if stuck := [worker for worker in workers if worker.problem]:
+        yield Finding(
+            "warn" if any(worker.joined for worker in workers) else "bad",
+            f"{count(len(stuck), 'worker')} cannot publish: {stuck[0].problem}.",
+            "Run jsondrop check, which tries each permission.",
+            "workers",
+        )
+    if (late := overview.sweep_overdue_seconds) > LATE_SWEEP_SECONDS:
+        advice = "The backlog below is out of date. See that a worker has partition 0, and read its log."
+        yield Finding("warn", f"The sweep of the inbox is {duration(late)} late.", advice, "workers")
+
+
+def _of_the_files(
+    overview: Overview, workers: Sequence[WorkerStatus], troubles: Sequence[Trouble]
+) -> Iterator[Finding]:
+    held = held_counts(workers)
+    if held["parked"]:
+        advice = "Mend the cause shown below, or take the file out of the inbox."
+        yield Finding("warn", f"{count(held['parked'], 'file')} parked.", advice, "held")
+    if held["failing"]:
+        advice = "Mend the cause shown below; retries go on by themselves."
+        yield Finding("warn", f"{count(held['failing'], 'file')} failing.", advice, "held")
+    for outcome, what, advice in (
+        ("rejected", "Files were rejected", "Upload a mended file, or mend the config and replay."),
+        ("partial", "Bad records were left out", "Mend them and upload them as a new file."),
+    ):
+        if feeds := sorted(
+            {t.receipt.feed for t in troubles if t.receipt.outcome == outcome and not t.mended}
+        ):
+            yield Finding("warn", f"{what} in {', '.join(feeds)}.", advice, "troubles")
+    if overview.inbox and (unmatched := overview.inbox.unmatched_count):
+        advice = "Move each to a feed's folder, or add a feed that matches."
+        yield Finding("warn", f"{count(unmatched, 'file')} matched no feed.", advice, "unmatched")

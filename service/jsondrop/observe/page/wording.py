@@ -1,0 +1,40 @@
+"""Numbers, times and users' text as the page shows them."""
+
+from datetime import UTC, datetime
+
+from jsondrop.prepare.receipt import Problem
+
+
+def count(number: int, noun: str = "") -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}" if noun else f"{number:,}"
+
+
+def size(amount: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB", "TiB"):
+        if amount < 1024 or unit == "TiB":
+            break
+        amount /= 1024
+    return f"{amount:.{1 if amount < 10 and unit != 'B' else 0}f} {unit}"
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds // length:.0f} {unit}"
+    return f"{max(0, seconds):.0f} s"
+
+
+def moment(at: float) -> str:
+    return f"{datetime.fromtimestamp(at, UTC):%d %b %H:%M:%S} UTC"
+
+
+def place(problem: Problem) -> str:
+    known = {"record": problem.record, "line": problem.line, "column": problem.column}
+    return ", ".join(f"{name} {number}" for name, number in known.items() if number) or "whole file"
+
+
+def visible(text: str) -> str:
+    """With control and direction marks spelled out, so that one name cannot pass for another."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

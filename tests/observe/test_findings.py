@@ -1,0 +1,84 @@
+"""What the top of the page says in each state."""
+
+import re
+import time
+
+import pytest
+
+from jsondrop.observe.page.routes import render
+from jsondrop.observe.status import ActiveFile, HeldFile, InboxSummary
+from tests.observe.samples import ago, healthy_overview, receipt, status
+
+
+@pytest.fixture
+def overview():
+    return healthy_overview()
+
+
+def verdict(overview):
+    level, html = re.search(r'id="verdict" class="(\w+)">(.*?)</section>', render(overview), re.S).groups()
+    return f"{level}: {' '.join(re.sub('<.*?>', ' ', html).split())}"
+
+
+def held(reason):
+    file = HeldFile("inbox/orders/a.json", "orders", reason, "its own detail", ago(5), 0)
+    return {"held": [file], "held_counts": {reason: 1}}
+
+
+def test_it_tells_flowing_from_quiet(overview):
+    overview.history.add(receipt(seconds_ago=3 * 3600 + 9))
+    overview.add_status(status(**held("control")))
+    assert verdict(overview) == "good: Ready, with no file for 3 h"
+    overview.add_status(status("there:1", active=[ActiveFile("inbox/orders/b", "orders", "reading", 1, 9)]))
+    assert verdict(overview) == "good: Files are flowing"
+    overview.add_status(status("there:1", leaving=True))
+    assert verdict(overview) == "good: Ready, with no file for 3 h"
+    overview.history.add(receipt())
+    assert verdict(overview) == "good: Files are flowing"
+
+
+def test_an_outage_outranks_a_recent_file(overview):
+    overview.history.add(receipt())
+    overview.problems["s3"] = "AccessDenied"
+    assert verdict(overview).startswith("bad: Files are not flowing S3 is failing: AccessDenied.")
+
+
+def test_a_start_is_no_outage_but_a_worker_that_cannot_join_is(overview):
+    overview.add_status(status(joined=False))
+    assert verdict(overview) == "warn: Waiting for a worker to join"
+    overview.add_status(status(joined=False, problem="not authorized"))
+    assert verdict(overview).startswith("bad: Files are not flowing 1 worker cannot publish: not authorized.")
+
+
+def test_retries_of_a_failing_file_are_no_flow(overview):
+    retry = ActiveFile("inbox/orders/a.json", "orders", "reading", 1, 9)
+    overview.add_status(status(active=[retry], **held("failing")))
+    assert verdict(overview).startswith("bad: Files are not flowing 1 file failing.")
+
+
+def test_parked_files_are_counted_over_all_workers_and_listed(overview):
+    overview.add_status(status(**held("parked")))
+    overview.add_status(status("there:1", **held("parked")))
+    assert re.match(r"warn: .* 2 files parked\.", verdict(overview))
+    assert render(overview).count("its own detail") == 2
+
+
+def test_a_rejection_is_raised_until_its_replay(overview):
+    overview.history.add(receipt("rejected", name="a.json"))
+    assert "Files were rejected in orders." in verdict(overview)
+    overview.history.add(receipt(name="a.json"))
+    assert verdict(overview) == "good: Files are flowing"
+
+
+def test_a_sweep_is_late_only_past_its_own_period(overview, monkeypatch):
+    overview.add_status(status(inbox=InboxSummary(ago(0), {}, 0, [])))
+    assert overview.sweep_overdue_seconds == 0
+    later = time.time() + 60 + 630
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert "The sweep of the inbox is 10 min late." in verdict(overview)
+
+
+def test_a_silent_worker_drops_out(overview, monkeypatch):
+    later = time.monotonic() + 30
+    monkeypatch.setattr(time, "monotonic", lambda: later)
+    assert overview.workers == []
