@@ -56,9 +56,11 @@ def test_a_token_without_end_is_too_large(start):
     assert (result.codes, len(result.bad[0].text)) == (["too_large"], KEPT_BYTES)
 
 
-def test_a_large_wrapper_suggests_root():
-    (bad,) = read(f'{{"n":1,"rows":[{",".join([A] * 1000)}]}}', limits={"max_record_bytes": 1000}).bad
-    assert (bad.code, bad.message.endswith("set root: $.rows")) == ("too_large", True)
+@pytest.mark.parametrize(("form", "root"), [("%s", "$.rows"), ("[%s]", "$[*].rows")])
+def test_a_large_wrapper_suggests_root(form, root):
+    text = form % f'{{"n":1,"rows":[{",".join([A] * 1000)}]}}'
+    (bad,) = read(text, limits={"max_record_bytes": 1000}).bad
+    assert (bad.code, bad.message.endswith(f"set root: {root}")) == ("too_large", True)
 
 
 def test_what_root_passes_over_may_be_of_any_size():

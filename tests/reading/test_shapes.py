@@ -116,6 +116,8 @@ def test_the_largest_array_is_suggested_even_if_it_is_cut():
 def test_only_a_lone_wrapper_is_noted():
     wrapper = f'{{"rows":[{A},{B}]}}'
     assert read(wrapper).wrapped_root == "$.rows"
+    assert read(f"[{wrapper}]").wrapped_root == "$[*].rows"
+    assert read(f'{{"the data":{wrapper}}}', root="['the data']").wrapped_root == "$['the data'].rows"
     assert read(wrapper * 2).wrapped_root is None
     assert read(f'{{"customer":"Ida Orr","town":"Leeds","items":[{A}]}}').wrapped_root is None
 

@@ -5,7 +5,6 @@ import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from tempfile import SpooledTemporaryFile, TemporaryFile, gettempdir
 from typing import IO
@@ -74,10 +73,10 @@ class _Held:
     """The first `limit` messages, until the verdict allows them out, and the first few rejects."""
 
     def __init__(self, folder: Path | None, limit: int | None) -> None:
-        self.folder = folder
+        self._folder = folder
         self.rejects: list[Reject] = []
         self._room = limit
-        self._file = SpooledTemporaryFile(4 * MiB, dir=folder and str(folder))  # noqa: SIM115
+        self._file = SpooledTemporaryFile(4 * MiB, dir=str(folder) if folder else None)  # noqa: SIM115
 
     def __enter__(self) -> "_Held":
         return self
@@ -101,8 +100,11 @@ class _Held:
             self._file.write(lines)
             self._file.flush()
         except OSError as error:
-            where = f"{self.folder or gettempdir()}: {error.strerror}; set TMPDIR or spool.dir"
+            where = f"{self._folder or gettempdir()}: {error.strerror}; set TMPDIR or spool.dir"
             raise Unavailable("spool", f"cannot hold the messages until the verdict in {where}") from None
+
+    def scratch_file(self) -> IO[bytes]:
+        return TemporaryFile(dir=self._folder)
 
     def messages(self) -> IO[bytes]:
         self._file.seek(0)
@@ -136,9 +138,7 @@ def _check_targets(source: Input, config_path: Path | None, output: Path | None,
 
 
 def _convert(source: Input, feed: CompiledFeed, held: _Held) -> Receipt:
-    engine = Engine(
-        feed, Source(source.name, source.path, source.size), partial(TemporaryFile, dir=held.folder)
-    )
+    engine = Engine(feed, Source(source.name, source.path, source.size), held.scratch_file)
     with progress_bar(source) as chunks:
         for chunk in chunks:
             for output in engine.feed(chunk):

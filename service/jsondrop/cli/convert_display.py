@@ -24,7 +24,7 @@ _LINE_BREAK = re.compile(r"[\r\n]")
 
 
 def explain(receipt: Receipt, rejects: Sequence[Reject], shown: int | None) -> None:
-    """To standard error. `shown` caps the messages that were printed. A clean file in a script gets no word."""
+    """To standard error. `shown` caps the messages that were printed. A clean file in a script is silent."""
     lines = [_headline(receipt, error) for error in receipt.errors if error.record is None]
     for error, reject in zip((e for e in receipt.errors if e.record is not None), rejects, strict=False):
         lines += [_headline(receipt, error), *_excerpt(json.loads(reject.line)["text"], reject.fault_at)]

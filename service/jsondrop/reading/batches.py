@@ -2,6 +2,8 @@
 
 from functools import cached_property
 from itertools import accumulate
+from operator import itemgetter
+from typing import cast
 
 from jsondrop.config.feed import Limits
 from jsondrop.reading.charset import is_utf8
@@ -29,6 +31,8 @@ class Batch:
 
     @cached_property
     def first_bytes(self) -> bytes:
+        if isinstance(self.values[0], bytes):
+            return bytes(map(itemgetter(0), cast(list[bytes], self.values)))
         return bytes(map(b"".join(self.values).__getitem__, accumulate(self.sizes[:-1], initial=0)))
 
     @cached_property

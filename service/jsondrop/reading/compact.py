@@ -19,7 +19,7 @@ _PEELED_LEVELS = 8
 
 
 def disguised(text: bytes, nan_as_null: bool) -> bytes:
-    """The same length and validity, without what msgspec refuses: lone surrogates, and NaN if it is allowed."""
+    """The same length and validity, less what msgspec refuses: lone surrogates, and NaN if it is allowed."""
     text = _SURROGATE.sub(lambda _: b"\\u0", text)
     for word in _NON_FINITE if nan_as_null else ():
         text = text.replace(word, b"[".ljust(len(word) - 1, b"1") + b"]")
@@ -35,7 +35,7 @@ def compact(value: bytes) -> bytes | None:
 
 
 def compact_by_hand(text: bytes) -> bytes:
-    """As `compact`, for any depth and any escape, and with NaN as null. A zero byte may part several values."""
+    """As `compact`, for any depth or escape, and with NaN as null. Zero bytes may part several values."""
     # Control characters cannot occur in JSON, so they can stand in for the escapes that hide a quote.
     text = text.replace(b"\\\\", b"\1").replace(b'\\"', b"\2")
     done, start, in_string = [], 0, 0

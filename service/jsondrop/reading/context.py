@@ -8,14 +8,14 @@ from msgspec import Raw
 from jsondrop.config.feed import ContextSource
 from jsondrop.config.units import KiB
 from jsondrop.reading.charset import is_utf8
-from jsondrop.reading.compact import compact, compact_by_hand, deeper_than, disguised
+from jsondrop.reading.compact import compact, compact_by_hand, deeper_than
 from jsondrop.reading.containers import Containers
 from jsondrop.reading.faults import Fault
 from jsondrop.reading.outbox import Complaint, Outbox
 from jsondrop.reading.pairing import close_brackets
 from jsondrop.reading.plan import Node, ReadingPlan
 from jsondrop.reading.selection import Trail, pick
-from jsondrop.reading.spans import value_end
+from jsondrop.reading.spans import Splitter, value_end
 from jsondrop.reading.tokens import CLOSER_OF, OPEN_OBJECT, SPACE
 from jsondrop.reading.window import Clip, Steps, Window
 
@@ -63,6 +63,7 @@ class Lookahead:
         self._clip = Clip(window)
         self._found: dict[str, bytes | Complaint] = {}
         self._thorough = False
+        self._lenient = Splitter(plan.feed.nan_as_null, lenient=True)
 
     def search(self, context: Context) -> Steps[None]:
         window = self._window
@@ -85,10 +86,8 @@ class Lookahead:
 
     def _is_small(self) -> bool:
         text, start = self._window.text, self._window.pos
-        if value_end(text, start, min(len(text), start + THOROUGH_BYTES)):
-            return True
-        head = disguised(text[start : start + THOROUGH_BYTES], self._plan.feed.nan_as_null)
-        return value_end(head, 0, len(head)) is not None
+        stop = min(len(text), start + THOROUGH_BYTES)
+        return bool(value_end(text, start, stop) or value_end(self._lenient.view(text), start, stop))
 
     def _visit(self, trail: Trail, node: Node | None) -> Steps[None]:
         """`node` is what root makes of this value."""

@@ -51,9 +51,9 @@ class Cutter:
 
     def elements(self) -> Batch | None:
         """Elements of an array, each followed by a comma or by the array's end."""
-        if cut := self._guess_elements():
-            if batch := self._elements_to(cut) or self._elements_to(self._sound_up_to(cut)):
-                return batch
+        cut = self._guess_elements()
+        if cut and (batch := self._elements_to(cut) or self._elements_to(self._sound_up_to(cut))):
+            return batch
         return self._elements_to(self._walk(*self._reach(), self._element_step))
 
     def sound_elements(self) -> int | None:

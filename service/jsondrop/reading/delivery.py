@@ -46,6 +46,8 @@ class Delivery:
 
     def records(self, records: Records, locator: Locator, node: Node, trail: Trail) -> None:
         self.note_find()
+        if records:
+            self._outbox.record_path = node.path
         if complaint := self._context.complaint:
             for index in range(len(records)):
                 self._outbox.refuse(complaint, *locator(index))
@@ -111,7 +113,7 @@ def _whole(batch: Batch, first: int, index: int) -> tuple[Place, bytes]:
 
 
 class _Within:
-    """Locates the records inside a batch's values. It remembers the last value, as they are asked for in order."""
+    """Locates the records inside a batch's values. They are asked for in order, so it keeps the last."""
 
     def __init__(self, batch: Batch, node: Node, nan_as_null: bool) -> None:
         self._batch = batch

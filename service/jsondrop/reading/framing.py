@@ -106,6 +106,7 @@ class Framer:
 
     def _refuse_lines(self, fault: Fault | None) -> Steps[None]:
         """The broken line, and each after it until a whole one."""
+        self._outbox.record_path = "$"
         window, limit = self._window, max(KEPT_BYTES, self._plan.feed.limits.max_record_bytes)
         while True:
             first_byte, start = (yield from window.skip(GAP)), window.place()

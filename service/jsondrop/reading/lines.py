@@ -89,7 +89,8 @@ class LineCutter(Cutter):
                 deque(map(validate, lines), maxlen=0)
             except REFUSED:
                 line_start = max(start, view.rfind(b"\n", start, lines.tell() - 1))
-                if lines.tell() < stop and SPACE.end(view, line_start) >= lines.tell():
+                if lines.tell() <= (after_blanks := SPACE.end(view, line_start)) < stop:
+                    lines.seek(after_blanks)
                     continue
             break
         # The line that was read last is the broken one, or may go on beyond the window.

@@ -14,7 +14,7 @@ from jsondrop.reading.places import Place
 from jsondrop.reading.plan import ReadingPlan
 from jsondrop.reading.records import BadRecord, Filtered, Origin, Run
 from jsondrop.reading.spans import Records
-from jsondrop.reading.tokens import OPEN_OBJECT, WHITE
+from jsondrop.reading.tokens import WHITE
 
 KEPT_BYTES = 1 * MiB
 """How much of its text is kept, if a bad record is too large or is no single record."""
@@ -31,6 +31,8 @@ class Complaint(NamedTuple):
 class Outbox:
     def __init__(self, plan: ReadingPlan, transcoder: Transcoder) -> None:
         self.count = 0
+        self.record_path = "$"
+        """Leads to the latest record; a root that is suggested goes on from there."""
         self._plan = plan
         self._limits = plan.feed.limits
         self._transcoder = transcoder
@@ -95,11 +97,8 @@ class Outbox:
 
     def too_large(self, text: bytes, what: str = "the record") -> Complaint:
         message = f"{what} is larger than {self._limits.max_record_bytes:,} bytes (limits.max_record_bytes)"
-        if text[:1] == bytes((OPEN_OBJECT,)) and (root := suggest_root(text)):
-            if self._plan.root.selected:
-                message += f"; if it only wraps the records, set root: {root}"
-            else:
-                message += f"; if it only wraps the records, extend root to reach {root[1:]} in it"
+        if text.startswith(b"{") and (inner := suggest_root(text)):
+            message += f"; if it only wraps the records, set root: {self.record_path[:120]}{inner[1:]}"
         return Complaint("too_large", message)
 
     def undecodable(self) -> Complaint:

@@ -25,7 +25,7 @@ FOLLOWERS = {
     CLOSE_ARRAY: {COMMA, CLOSE_ARRAY, END, *CLOSER_OF},
     CLOSE_OBJECT: {COMMA, CLOSE_OBJECT, END, QUOTE},
 }
-"""What may follow an item and leave it standing. Before another item, the missing comma is that one's fault."""
+"""What may follow an item and leave it standing. A missing comma is the fault of the item after it."""
 
 _FILLER = Stretch(rb'[^][{}"]*+(?:"[^][{}"\\]*+"[^][{}"]*+){0,4096}')
 _FILLER_TO_COMMA = Stretch(rb'[^][{}",/]*')
@@ -36,7 +36,7 @@ _WORD = re.compile(rb"[\w\x80-\xff]")
 
 
 def pass_broken(window: Window, fault: Fault, closer: int | None) -> Steps[Place | None]:
-    """Moves to where the next item can start, and returns where the brackets closed. None if it can't be told.
+    """Moves to where the next item can start, if that can be told, and returns where the brackets closed.
 
     `closer` ends the container around the broken item; None is the top level.
     """
@@ -86,7 +86,7 @@ def _reach_next_item(window: Window, closer: int) -> Steps[bool]:
 
 
 def _reach_next_value(window: Window) -> Steps[bool]:
-    """After a broken top-level value. Of the marks, only a comma before another value leaves its start certain."""
+    """At the top level. Of the marks, only a comma before another value leaves that one's start certain."""
     byte = yield from window.skip(GAP)
     if byte != COMMA:
         return byte not in MARKS

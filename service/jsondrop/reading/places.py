@@ -31,7 +31,7 @@ class Place(NamedTuple):
 
 
 def occurrences(text: bytes, byte: bytes) -> int:
-    """`count` looks at each byte, whereas `replace` leaps to the next one: five times faster if it is rare."""
+    """`count` looks at each byte, but `replace` leaps to the next one: five times faster if it is rare."""
     if text.count(byte, 0, 8 * _SPARSE) > 8:
         return text.count(byte)
     return len(text) - len(text.replace(byte, b""))

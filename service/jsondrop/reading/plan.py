@@ -7,7 +7,7 @@ from itertools import combinations
 
 from jsondrop.config.feed import ContextSource, Feed
 from jsondrop.errors import ConfigError
-from jsondrop.reading.paths import parse_path
+from jsondrop.reading.paths import parse_path, spell_path
 
 Key = str | int
 Path = tuple[Key | None, ...]
@@ -29,6 +29,8 @@ class Node:
     null_is_record: bool = True
     wildcards: tuple[int, ...] = ()
     """The depths at which the path that ends here has its wildcards."""
+    path: str = "$"
+    """If selected: a root that leads here."""
 
     def child(self, key: Key) -> "Node | None":
         return self.elements or self.children.get(key, self.other)
@@ -104,13 +106,19 @@ def _steps(text: str) -> Path:
     return tuple(steps)
 
 
+def _spelled(step: Key | None) -> str:
+    return spell_path([step])[1:] if isinstance(step, str) else f"[{'*' if step is None else step}]"
+
+
 def _node(paths: Sequence[Path], depth: int, unwrap: bool) -> Node:
     """`paths` all lead here. As they don't overlap, one that ends here is the only one."""
     if len(path := paths[0]) == depth:
         wildcards = tuple(at for at, step in enumerate(path) if step is None)
+        spelled = "$" + "".join(map(_spelled, path))
         return Node(
             selected=True,
-            elements=Node(selected=True, wildcards=wildcards) if unwrap else None,
+            path=spelled,
+            elements=Node(selected=True, wildcards=wildcards, path=f"{spelled}[*]") if unwrap else None,
             null_is_record=not path or path[-1] is None,
             wildcards=wildcards,
         )

@@ -9,7 +9,7 @@ from jsondrop.reading.compression import Decompressor
 from jsondrop.reading.framing import Framer
 from jsondrop.reading.joining import Joiner
 from jsondrop.reading.outbox import Outbox
-from jsondrop.reading.paths import wrapped_root
+from jsondrop.reading.paths import SEARCHED_BYTES, wrapped_root
 from jsondrop.reading.plan import ReadingPlan
 from jsondrop.reading.records import BadRecord, Filtered, Run, Tick
 from jsondrop.reading.window import Window
@@ -34,7 +34,6 @@ class RecordReader:
         """`path` is the key below the inbox. `stash` opens a scratch file, for text that is read twice."""
         self.wrapped_root: str | None = None
         """After `finish`: the root to suggest, if the file's lone record only wraps an array of objects."""
-        self._plan = plan
         self._decompressor = Decompressor()
         self._transcoder = Transcoder(plan.feed.charset)
         self._parser = _Parser(plan, path, Window(block_bytes, stash), self._transcoder)
@@ -58,8 +57,9 @@ class RecordReader:
 
     def finish(self) -> Iterator[Item]:
         yield from self._read(self._decompressor.finish(), final=True)
-        if self._parser.outbox.count == 1 and self._plan.root.selected and self._only_record.startswith(b"{"):
-            self.wrapped_root = wrapped_root(self._only_record)
+        outbox = self._parser.outbox
+        if outbox.count == 1 and (inner := wrapped_root(self._only_record)):
+            self.wrapped_root = outbox.record_path + inner[1:]
 
     def close(self) -> None:
         """Gives back the scratch file early. `finish` and any error do so too."""
@@ -94,7 +94,7 @@ class RecordReader:
         for turn in self._parser.turns(text, final):
             if turn:
                 lone = turn[0] if self._parser.outbox.count == 1 else None
-                self._only_record = bytes(lone.records[0]) if isinstance(lone, Run) else b""
+                self._only_record = bytes(lone.records[0])[:SEARCHED_BYTES] if isinstance(lone, Run) else b""
             yield from turn or (Tick(),)
 
 

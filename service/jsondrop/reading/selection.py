@@ -30,7 +30,7 @@ def select(value: bytes | Raw, node: Node, trail: Trail, found: list[Found]) -> 
     first = view[0]
     if node.selected:
         if first == OPEN_ARRAY and node.elements:
-            found.append((split_array(value), node, trail))
+            found.append((split_array(value), node.elements, trail))
         elif node.null_is_record or first != ord("n"):
             found.append(((value,), node, trail))
         return
@@ -64,7 +64,7 @@ def pick(value: bytes | Raw, path: Trail) -> bytes:
 
 
 def locate(text: bytes, view: bytes, start: int, end: int, node: Node) -> Iterator[tuple[int, int]]:
-    """The extents in `text` of the records that `select` finds there. `view` is `text` as msgspec takes it."""
+    """The extents of the records that `select` finds there. `view` is `text` as msgspec takes it."""
     if node.selected and not (node.elements and text[start] == OPEN_ARRAY):
         if node.null_is_record or not text.startswith(b"null", start):
             yield start, end

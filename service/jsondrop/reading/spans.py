@@ -29,9 +29,9 @@ _ONLY_IN_STRINGS = b"_"
 
 
 class Splitter:
-    def __init__(self, nan_as_null: bool) -> None:
+    def __init__(self, nan_as_null: bool, lenient: bool = False) -> None:
         self.nan_as_null = nan_as_null
-        self.lenient = False
+        self.lenient = lenient
         """The file has shown something valid that msgspec refuses, so it gets disguised text from now on."""
         self._original = self._disguised = b""
         self._loose = self._tight = b""

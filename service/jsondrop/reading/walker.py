@@ -90,6 +90,8 @@ class Walker:
             else:
                 yield from self.value()
         window.pos = max(window.pos, batch.place.offset + len(batch.block) - window.base)
+        if window.tired(len(batch.values)):
+            yield
         if keys:
             yield from self._note_reported()
 
@@ -124,6 +126,7 @@ class Walker:
             yield from self._note_reported()
 
     def _record(self, clip: Clip, node: Node, trail: Trail, closer: int | None) -> Steps[None]:
+        self._outbox.record_path = node.path
         yield from self.grammar.value()
         place, text = clip.place, clip.text()
         yield from self._check_follower(closer, may_be_cut=text[-1:].isdigit())

@@ -61,10 +61,10 @@ class Window:
             self._counted = self._counted.after(self.text[counted : self.pos])
         return self._counted
 
-    def tired(self) -> bool:
-        """Counts a slow step. True now and then, when it is time to pause."""
-        self._steps += 1
-        return not self._steps % _STEPS_IN_A_TURN
+    def tired(self, steps: int = 1) -> bool:
+        """Counts work. True now and then, when it is time to pause."""
+        turns, self._steps = divmod(self._steps + steps, _STEPS_IN_A_TURN)
+        return turns > 0
 
     def skip(self, stretch: Stretch) -> Steps[int]:
         """Moves past `stretch`, however long it is, and returns the byte after it, or END."""
