@@ -6,7 +6,7 @@ import time
 import pytest
 
 from jsondrop.observe.page.routes import render
-from jsondrop.observe.status import ActiveFile, HeldFile, InboxSummary
+from jsondrop.observe.status import ActiveFile, Backlog, HeldFile, InboxSummary
 from tests.observe.samples import ago, healthy_overview, receipt, status
 
 
@@ -76,6 +76,16 @@ def test_a_sweep_is_late_only_past_its_own_period(overview, monkeypatch):
     later = time.time() + 60 + 630
     monkeypatch.setattr(time, "time", lambda: later)
     assert "The sweep of the inbox is 10 min late." in verdict(overview)
+
+
+def test_old_files_that_nobody_touches_are_a_stall_unless_they_wait_or_the_service_is_new(overview):
+    inbox = InboxSummary(ago(0), {"orders": Backlog(1, 2, ago(1230))}, 0, [])
+    overview.add_status(status(inbox=inbox))
+    assert verdict(overview).startswith("good")
+    overview.started -= 3600
+    assert verdict(overview).startswith("bad: Files are not flowing Files have lain in the inbox for 20 min")
+    overview.add_status(status(inbox=inbox, **held("control")))
+    assert verdict(overview).startswith("good")
 
 
 def test_a_silent_worker_drops_out(overview, monkeypatch):

@@ -70,8 +70,10 @@ def test_the_page_shows_the_work_of_other_instances_and_of_those_before_it(rig, 
     # Names and messages are text, and each error has its place and its cause.
     troubles = text(browser, "#troubles")
     assert f"orders/{MARKUP}\\u202elong" in troubles
-    assert "record 2, line 2, column 8 syntax" in troubles or "record 2, line 2, column 9 syntax" in troubles
-    assert all(error["message"] in troubles for receipt in rig.receipts() for error in receipt["errors"][:1])
+    errors = {r["feed"]: r["errors"][0] for r in rig.receipts() if r["errors"]}
+    assert "record 2, line 2, column {column} syntax {message}".format(**errors["orders"]) in troubles
+    assert MARKUP in errors["typed"]["message"]
+    assert errors["typed"]["message"] in troubles
     assert f"stray/{MARKUP}" in text(browser, "#unmatched")
     assert browser.execute_script("return document.images.length") == 0
 

@@ -23,7 +23,7 @@ class Overview:
         self.history = History(settings.feeds)
         self.inbox: InboxSummary | None = None
         """The latest sweep that any worker has reported."""
-        self._started = time.time()
+        self.started = time.time()
         self._statuses: dict[str, tuple[float, WorkerStatus]] = {}
 
     def add_status(self, status: WorkerStatus) -> None:
@@ -45,7 +45,7 @@ class Overview:
         if self.local_status:
             self.add_status(self.local_status())
         due = self.inbox.swept_at.timestamp() + self.settings.events.sweep.every if self.inbox else 0
-        return max(0, time.time() - max(due, self._started))
+        return max(0, time.time() - max(due, self.started))
 
     @property
     def not_ready(self) -> list[str]:

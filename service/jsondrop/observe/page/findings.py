@@ -11,6 +11,7 @@ from jsondrop.observe.status import HoldReason, WorkerStatus
 
 FLOWING_SECONDS = 300
 LATE_SWEEP_SECONDS = 300
+STALLED_SECONDS = 900
 
 Level = Literal["good", "warn", "bad"]
 
@@ -57,7 +58,9 @@ def headline(
         text = "Ready"
     else:
         text = f"Ready, with no file for {duration(now - (last_file or overview.history.since))}"
-    return Headline("warn", f"{text}, but look at this") if found else Headline("good", text)
+    if found:
+        return Headline("warn", f"{text}; {count(len(found), 'thing')} to look at")
+    return Headline("good", text)
 
 
 def _getting_on(worker: WorkerStatus) -> bool:
@@ -83,6 +86,29 @@ def _of_the_service(overview: Overview, workers: Sequence[WorkerStatus]) -> Iter
     if (late := overview.sweep_overdue_seconds) > LATE_SWEEP_SECONDS:
         advice = "The backlog below is out of date. See that a worker has partition 0, and read its log."
         yield Finding("warn", f"The sweep of the inbox is {duration(late)} late.", advice, "workers")
+    if (idle := _standstill_seconds(overview, workers)) > STALLED_SECONDS:
+        advice = "See that each partition has a worker, and read the workers' logs."
+        yield Finding(
+            "bad", f"Files have lain in the inbox for {duration(idle)}, untouched.", advice, "workers"
+        )
+
+
+def _standstill_seconds(overview: Overview, workers: Sequence[WorkerStatus]) -> float:
+    """How long, at the last sweep, files had been there with none finishing and no reason given."""
+    inbox, feeds = overview.inbox, overview.settings.feeds
+    if not inbox or overview.history.loading or any(w.active or w.held_counts for w in workers):
+        return 0
+    arrivals = [
+        backlog.oldest.timestamp()
+        for name, backlog in inbox.feeds.items()
+        if backlog.oldest and name in feeds and not feeds[name].paused
+    ]
+    if not arrivals:
+        return 0
+    # Files that piled up while the service was down are not its standstill.
+    return inbox.swept_at.timestamp() - max(
+        min(arrivals), overview.started, *overview.history.last_file.values()
+    )
 
 
 def _of_the_files(
