@@ -147,4 +147,4 @@ def test_a_key_that_its_new_prefix_makes_too_long_is_shortened(rig):
     moved = receipt["destination"].removeprefix(f"s3://{rig.bucket}/")
     assert moved.endswith(f"é.{receipt['file_id']}.json")
     assert rig.keys() == [moved, f"{moved}.rejects.jsonl", f"{moved}.report.json"]
-    assert max(len(key.encode()) for key in rig.keys()) <= 1024
+    assert max(len(key.encode()) for key in rig.keys("rejected/")) <= 1024

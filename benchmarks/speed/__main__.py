@@ -1,0 +1,50 @@
+"""Prints the tables of docs/performance.md."""
+
+import argparse
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.speed import scenarios, throughput
+from benchmarks.speed.contenders import Contenders
+from tests.support.servers import WEED, kafka_and_moto, seaweedfs
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", default=[""], help="only the rows whose name holds one of these")
+    parser.add_argument("--runs", type=int, default=3, help="of each contender; the median counts")
+    parser.add_argument("--megabytes", type=int, default=200, help="of compact records in each file")
+    parser.add_argument("--real", type=Path, help="a folder of your own JSON files, each repeated to size")
+    options = parser.parse_args()
+    size = options.megabytes * 10**6
+
+    def wanted(name: str) -> bool:
+        return any(word.lower() in name.lower() for word in options.only)
+
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="jsondrop-bench-")))
+        on_store = on_moto = Contenders(stack.enter_context(kafka_and_moto()), folder)
+        if WEED.exists():
+            on_store = Contenders(
+                replace(on_moto.addresses, endpoint_url=stack.enter_context(seaweedfs())), folder
+            )
+        print(f"Store: {'SeaweedFS' if WEED.exists() else 'moto'}. Rates are for each CPU second.\n")
+        real = throughput.real_workloads(options.real) if options.real else []
+        if workloads := [load for load in [*throughput.WORKLOADS, *real] if wanted(load.name)]:
+            print(throughput.HEADER)
+            for row in throughput.rows(on_store, workloads, size, options.runs):
+                print(row, flush=True)
+        print(f"\n{scenarios.HEADER}")
+        for name, rows in {
+            "small files": scenarios.small_files(on_store, options.runs),
+            "workers": scenarios.workers(on_store, size, options.runs),
+            "latency": scenarios.latency(on_moto),
+            "convert": scenarios.convert_start(on_moto),
+        }.items():
+            for row in rows if wanted(name) else ():
+                print(row, flush=True)
+
+
+main()

@@ -1,0 +1,74 @@
+"""Each contender runs once on a fresh bucket and topic, and the messages that arrived are counted."""
+
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from benchmarks.speed.measuring import Cost, measure
+from jsondrop.dev.servers import Addresses
+from tests.support.rig import Rig
+
+KEY = "inbox/orders/data.json"
+PARTITIONS = 6
+_READ_AHEAD = ("-X", "queued.min.messages=2000000", "-X", "queued.max.messages.kbytes=1000000")
+
+
+@dataclass(frozen=True)
+class Contenders:
+    addresses: Addresses
+    folder: Path
+
+    def jsondrop(
+        self, files: Mapping[str, Path], feed: dict[str, Any], messages: int, workers: int = 1
+    ) -> Cost:
+        with self._rig(files, messages) as rig:
+            rig.configure(feeds={"orders": feed})
+            command = ["-m", "jsondrop", "run", "-c", rig.config_path, "--once", "--workers", workers]
+            cost = measure([sys.executable, *command], rig.env)
+            assert not rig.keys("inbox/")
+            return cost
+
+    def plain(self, file: Path, shape: str, work: str, messages: int) -> Cost:
+        with self._rig({KEY: file}, messages) as rig:
+            places = [self.addresses.endpoint_url, rig.bucket, KEY, self.addresses.bootstrap_servers]
+            command = ["-m", "benchmarks.speed.plain", *places, rig.topic("orders"), shape, work]
+            return measure([sys.executable, *command], rig.env)
+
+    def kcat(self, lines: Path, messages: int) -> Cost:
+        with self._rig({}, messages) as rig:
+            headers = [
+                "-H",
+                f"jsondrop.source=s3://{rig.bucket}/{KEY}",
+                "-H",
+                f"jsondrop.id={'0' * 20}:123456",
+            ]
+            return measure(
+                [*self._kcat_on(rig), "-P", "-p", 0, "-z", "snappy", *headers, "-l", lines], rig.env
+            )
+
+    def bare_moves(self, files: Mapping[str, Path]) -> Cost:
+        with self._rig(files, 0) as rig:
+            command = ["-m", "benchmarks.speed.bare_moves", self.addresses.endpoint_url, rig.bucket]
+            cost = measure([sys.executable, *command], rig.env)
+            assert len(rig.keys("processed/")) == len(files)
+            return cost
+
+    @contextmanager
+    def _rig(self, files: Mapping[str, Path], messages: int) -> Iterator[Rig]:
+        with Rig(self.addresses, self.folder) as rig:
+            rig.config["kafka"] = {"bootstrap_servers": self.addresses.bootstrap_servers}  # the defaults
+            rig.create_topic("orders", PARTITIONS)
+            with ThreadPoolExecutor(4) as pool:
+                list(pool.map(lambda key: rig.put(key, files[key].read_bytes()), files))
+            yield rig
+            read = [*self._kcat_on(rig), "-C", "-e", "-q", *_READ_AHEAD, "-f", "."]
+            arrived = len(subprocess.run(read, capture_output=True, check=True, timeout=600).stdout)
+            assert arrived == messages, f"{arrived:,} messages arrived, not {messages:,}"
+
+    def _kcat_on(self, rig: Rig) -> list[str]:
+        return ["kcat", "-b", self.addresses.bootstrap_servers, "-t", rig.topic("orders")]

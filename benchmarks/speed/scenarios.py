@@ -1,0 +1,95 @@
+"""Many small files, the delay of one, several workers, and the start of `convert`."""
+
+import random
+import sys
+import time
+from collections.abc import Iterator
+from functools import partial
+from statistics import median, quantiles
+
+from confluent_kafka import Consumer, TopicPartition
+
+from benchmarks.speed import data
+from benchmarks.speed.contenders import KEY, PARTITIONS, Contenders
+from benchmarks.speed.measuring import measure, medians
+from tests.support.rig import Rig
+
+HEADER = "| Work | Result | Must reach |\n|---|---|---|"
+
+SMALL_FILES = 5000
+RECORDS_IN_SMALL_FILE = 5
+LATENCY_FILES = 100
+FILES_FOR_WORKERS = 12
+
+
+def small_files(contenders: Contenders, runs: int) -> Iterator[str]:
+    rng, files = random.Random(7), {}
+    for number in range(SMALL_FILES):
+        path = files[f"inbox/orders/{number}.json"] = contenders.folder / f"small-{number}.json"
+        path.write_bytes(
+            b"".join(data.compact(data.order(rng, n)) + b"\n" for n in range(RECORDS_IN_SMALL_FILE))
+        )
+    ours, our_start, bare, bare_start = medians(
+        runs,
+        partial(contenders.jsondrop, files, {}, SMALL_FILES * RECORDS_IN_SMALL_FILE),
+        partial(contenders.jsondrop, {KEY: path}, {}, RECORDS_IN_SMALL_FILE),
+        partial(contenders.bare_moves, files),
+        partial(contenders.bare_moves, {KEY: path}),
+    )
+    ours, bare = ours.less(our_start), bare.less(bare_start)
+    yield (
+        f"| {SMALL_FILES:,} files of 2 KB | {SMALL_FILES / ours.wall:.0f} files a second, "
+        f"{bare.wall / ours.wall:.2f} x "
+        f"the bare loop's {SMALL_FILES / bare.wall:.0f}; {SMALL_FILES / ours.cpu:.0f} a CPU second, "
+        f"{bare.cpu / ours.cpu:.2f} x; peak {ours.peak_mib:.0f} MiB | 0.7 x |"
+    )
+
+
+def workers(contenders: Contenders, size: int, runs: int) -> Iterator[str]:
+    lines = data.as_lines(contenders.folder, data.order, size // 4)
+    files = {f"inbox/orders/{number}.json": lines for number in range(FILES_FOR_WORKERS)}
+    messages = FILES_FOR_WORKERS * lines.read_bytes().count(b"\n")
+    costs = medians(
+        runs,
+        *(partial(contenders.jsondrop, files, {}, messages, count) for count in (1, 2)),
+        *(partial(contenders.jsondrop, {}, {}, 0, count) for count in (1, 2)),
+    )
+    one, two = costs[0].less(costs[2]), costs[1].less(costs[3])
+    yield (
+        f"| `--workers 2` against 1, {FILES_FOR_WORKERS} files of {size / 4e6:.0f} MB at once | "
+        f"{two.wall:.1f} s against "
+        f"{one.wall:.1f} s; CPU {two.cpu:.1f} s against {one.cpu:.1f} s; "
+        f"peak of a worker {two.peak_mib:.0f} MiB "
+        f"against {one.peak_mib:.0f} MiB | 300 MiB |"
+    )
+
+
+def latency(contenders: Contenders) -> Iterator[str]:
+    """From the start of the upload until a read_committed consumer has the message."""
+    servers = contenders.addresses.bootstrap_servers
+    with Rig(contenders.addresses, contenders.folder) as rig:
+        rig.config["kafka"] = {"bootstrap_servers": servers}
+        rig.use_queue()
+        rig.start()
+        consumer = Consumer(
+            {"bootstrap.servers": servers, "group.id": "never-joined", "enable.auto.commit": False}
+        )
+        consumer.assign([TopicPartition(rig.topic("orders"), number, 0) for number in range(PARTITIONS)])
+        delays = []
+        for number in range(LATENCY_FILES):
+            time.sleep(0.3)
+            started = time.monotonic()
+            rig.put(f"inbox/orders/{number}.json", b'{"id":%d}' % number)
+            message = consumer.poll(30)
+            delays.append(1000 * (time.monotonic() - started))
+            assert message and message.value() == b'{"id":%d}' % number
+        consumer.close()
+    result = f"median {median(delays):.0f} ms, p95 {quantiles(delays, n=20)[-1]:.0f} ms"
+    yield f"| Upload to committed message, by SQS | {result} | p95 500 ms |"
+
+
+def convert_start(contenders: Contenders) -> Iterator[str]:
+    tiny = contenders.folder / "tiny.json"
+    tiny.write_text('{"id":1}')
+    [cost] = medians(9, partial(measure, [sys.executable, "-m", "jsondrop", "convert", tiny], {}))
+    yield f"| `convert` on a tiny file | {cost.wall:.2f} s | 0.5 s |"
