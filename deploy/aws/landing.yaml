@@ -117,6 +117,10 @@ Resources:
             Effect: Allow
             Action: [s3:PutObject, s3:PutObjectTagging, s3:AbortMultipartUpload]
             Resource: [!Sub "arn:${AWS::Partition}:s3:::${BucketName}/inbox/*"]
+          - Sid: RemoveTheProbesOfCheck
+            Effect: Allow
+            Action: [s3:DeleteObjectVersion]
+            Resource: [!Sub "arn:${AWS::Partition}:s3:::${BucketName}/*/.jsondrop-check-*"]
           - Sid: CopyBack
             Effect: Allow
             Action: [s3:GetObjectTagging, s3:GetObjectVersionTagging]
