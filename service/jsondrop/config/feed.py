@@ -14,8 +14,8 @@ FieldType = Literal["json", "string", "integer", "number", "boolean", "date", "t
 
 def _switch(value: object) -> object:
     """`true` takes a block's defaults, and `false` leaves it off."""
-    if isinstance(value, bool):
-        return {} if value else None
+    if isinstance(value, bool | str) and (word := str(value).lower()) in ("true", "false"):
+        return {} if word == "true" else None  # the environment gives text
     return value
 
 
@@ -162,6 +162,22 @@ class Feed(Section):
         None, description="Also store the messages in the bucket."
     )
     limits: Limits = spelled({}, description="What the feed refuses.")
+
+    @field_validator("match")
+    @classmethod
+    def _usable_globs(cls, globs: list[str] | None) -> list[str] | None:
+        if globs is None:
+            return None
+        if not globs or any(not g or g.startswith(("/", "./", "s3://")) or g.endswith("/") for g in globs):
+            raise ValueError("expected a glob on the key below the inbox, such as 'orders/**'")
+        if any("{" in g for g in globs):
+            from wcmatch import glob  # slow to load
+
+            try:
+                glob.compile(globs, flags=glob.BRACE)
+            except Exception:  # its error for this is not public
+                raise ValueError("the braces give more than 1,000 patterns; use * or [0-9]") from None
+        return globs
 
     @field_validator("charset")
     @classmethod

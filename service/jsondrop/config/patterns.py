@@ -5,7 +5,13 @@ NAME = r"^[A-Za-z0-9._-]{1,200}$"
 FOLDER = r"^[^/].*/$"
 FOLDER_OR_TOP = r"^([^/].*/)?$"
 EXTENSION = r"^\.[^/]+$"
-URL = r"^https?://[^/@\s]+(/\S*)?$"
+REGION = r"^[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?$"
+
+_IPV6 = r"\[[0-9a-fA-F:]+\]"
+_LABEL = REGION[1:-1]
+_PORT = r"(:([0-5]?[0-9]{1,4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?"
+URL = rf"^https?://({_IPV6}|{_LABEL}(\.{_LABEL})*\.?){_PORT}(/\S*)?$"
+SERVER = rf"^({_IPV6}|[\w-]{{1,63}}(\.[\w-]{{1,63}})*\.?){_PORT}$"
 
 PATTERN_MEANINGS = {
     TOPIC: "a topic name of letters, digits, '.', '_' and '-'",
@@ -13,5 +19,6 @@ PATTERN_MEANINGS = {
     FOLDER: "a prefix that ends in '/' and does not start with one, such as 'processed/'",
     FOLDER_OR_TOP: "'' or a prefix that ends in '/' and does not start with one, such as 'inbox/'",
     EXTENSION: "an extension with its dot, such as '.ctl'",
-    URL: "a URL that starts with http:// or https:// and holds no password",
+    REGION: "a region such as eu-west-1",
+    URL: "a URL such as https://host:9000, with no password, and no '_' in the host's name",
 }

@@ -1,6 +1,5 @@
 """The base of every block of settings."""
 
-from difflib import get_close_matches
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -19,7 +18,7 @@ def spelled(default: object, **options: Any) -> Any:
 
 
 class Section(BaseModel):
-    """Refuses an unknown key, and suggests the nearest known one."""
+    """Refuses an unknown key."""
 
     model_config = ConfigDict(
         extra="forbid",
@@ -37,12 +36,5 @@ class Section(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _check_keys(cls, value: Any) -> Any:
-        value = cls.expand_shorthand(value)
-        known = [field.alias or name for name, field in cls.model_fields.items()]
-        for key in value if isinstance(value, dict) else ():
-            if key not in known:
-                nearest = get_close_matches(str(key).lower(), known, n=1, cutoff=0.5)
-                hint = f"did you mean {nearest[0]!r}?" if nearest else f"known here: {', '.join(known)}"
-                raise ValueError(f"unknown setting {key!r}; {hint}")
-        return value
+    def _expand(cls, value: Any) -> Any:
+        return cls.expand_shorthand(value)

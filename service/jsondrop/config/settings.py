@@ -3,14 +3,23 @@
 import re
 from itertools import permutations
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, SecretStr, model_validator
+from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from jsondrop.config import patterns
 from jsondrop.config.feed import Feed
 from jsondrop.config.section import OneOrMore, Section, spelled
 from jsondrop.config.units import Duration, Size
+
+
+def _no_placeholder(secret: SecretStr) -> SecretStr:
+    if re.fullmatch(r"\$\{\w+\}", secret.get_secret_value()):
+        raise ValueError("${...} is not expanded; leave this out, and set its JSONDROP_ variable")
+    return secret
+
+
+Secret = Annotated[SecretStr, AfterValidator(_no_placeholder)]
 
 
 class Prefixes(Section):
@@ -31,7 +40,7 @@ class Storage(Section):
 
     bucket: str = Field(pattern=patterns.NAME, description="The bucket's name.")
     endpoint_url: str | None = Field(None, pattern=patterns.URL, description="Leave out for AWS.")
-    region: str | None = Field(None, description="Default: that of the AWS chain.")
+    region: str | None = Field(None, pattern=patterns.REGION, description="Default: that of the AWS chain.")
     prefixes: Prefixes = spelled({}, description="Where files arrive and where they go.")
 
 
@@ -48,7 +57,13 @@ class Tls(Section):
     ca_file: Path | None = Field(None, description="PEM file of the authorities to trust.")
     cert_file: Path | None = Field(None, description="PEM client certificate.")
     key_file: Path | None = Field(None, description="Its PEM key.")
-    key_password: SecretStr | None = Field(None, description="The key's password.")
+    key_password: Secret | None = Field(None, description="The key's password.")
+
+    @model_validator(mode="after")
+    def _key_has_certificate(self) -> Self:
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs cert_file")
+        return self
 
 
 class Sasl(Section):
@@ -58,7 +73,7 @@ class Sasl(Section):
         description="`AWS_MSK_IAM` needs the `msk` extra, `tls` and `region`."
     )
     username: str | None = Field(None, description="For PLAIN and SCRAM.")
-    password: SecretStr | None = Field(None, description="Best given as `JSONDROP_KAFKA__SASL__PASSWORD`.")
+    password: Secret | None = Field(None, description="Best given as `JSONDROP_KAFKA__SASL__PASSWORD`.")
     region: str | None = Field(None, description="The MSK cluster's region.")
 
     @model_validator(mode="after")
@@ -89,7 +104,7 @@ class Kafka(Section):
 
     @model_validator(mode="after")
     def _addresses(self) -> Self:
-        if not all(re.fullmatch(r"(\[[0-9a-fA-F:]+\]|[\w.-]+)(:\d{1,5})?", s) for s in self.servers):
+        if not all(re.fullmatch(patterns.SERVER, server) for server in self.servers):
             raise ValueError("each of bootstrap_servers must be host:port, with no scheme")
         return self
 
@@ -111,7 +126,7 @@ class KafkaEvents(Section):
 class WebhookEvents(Section):
     """Notifications by `POST /events`."""
 
-    token: SecretStr = Field(min_length=1, description="The bearer token that callers must send.")
+    token: Secret = Field(min_length=1, description="The bearer token that callers must send.")
 
 
 class Sweep(Section):
@@ -177,8 +192,8 @@ class FeedsConfig(Section):
         taken |= {self.events.kafka.topic} if self.events.kafka else set()
         for name in self.feeds:
             topic = self.topic_of(name)
-            if not re.fullmatch(patterns.TOPIC, topic):
-                raise ValueError(f"feed {name!r} needs a `topic`: its name is no valid Kafka topic")
+            if not re.fullmatch(patterns.TOPIC, topic) or topic in (".", ".."):
+                raise ValueError(f"feed {name!r} needs a `topic`: {topic!r} is no valid name for one")
             if topic in taken:
                 raise ValueError(f"feed {name!r} cannot publish to {topic}, which jsondrop itself uses")
         return self

@@ -29,7 +29,12 @@ def parse_duration(value: object) -> float:
     return _quantity(value, _SECONDS, "a duration such as 90s, 15m, 1h or 7d")
 
 
-Size = Annotated[
-    int, Field(gt=0), BeforeValidator(parse_size), WithJsonSchema({"type": ["integer", "string"]})
-]
-Duration = Annotated[float, BeforeValidator(parse_duration), WithJsonSchema({"type": ["number", "string"]})]
+def _schema(number: str, units: Mapping[str, float]) -> WithJsonSchema:
+    # A JSON Schema's patterns have no flag for letter case.
+    spellings = ("".join(f"[{letter}{letter.upper()}]" for letter in unit) for unit in units if unit)
+    pattern = rf"^[0-9]+(\.[0-9]+)? ?({'|'.join(spellings)})?$"
+    return WithJsonSchema({"type": [number, "string"], "minimum": 0, "pattern": pattern})
+
+
+Size = Annotated[int, Field(gt=0), BeforeValidator(parse_size), _schema("integer", _BYTES)]
+Duration = Annotated[float, BeforeValidator(parse_duration), _schema("number", _SECONDS)]

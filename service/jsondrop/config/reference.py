@@ -1,0 +1,133 @@
+"""Writes the config's reference page and its JSON Schema: `make docs`."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+from pydantic import BeforeValidator, SecretStr
+from pydantic.fields import FieldInfo
+
+from jsondrop.config.feed import Explode, Feed, FieldSpec
+from jsondrop.config.section import Section
+from jsondrop.config.settings import FeedsConfig, Settings
+from jsondrop.config.structure import choices_of, section_in, sections_from, settings_of, type_below
+from jsondrop.config.units import parse_duration, parse_size
+
+PAGE = Path("docs/configuration.md")
+SCHEMA = Path("config/jsondrop.schema.json")
+
+_INTRODUCTION = """\
+<!-- `make docs` writes this page from service/jsondrop/config/. -->
+
+# Configuration
+
+A config is one YAML file. `jsondrop check --offline -c CONFIG` validates it, and an unknown key is an error.
+`convert` and `dev` need only `feeds`. [Reading](reading.md) and [Shaping](shaping.md) explain the feeds.
+
+```yaml
+storage: {bucket: landing}
+kafka: {bootstrap_servers: "kafka-1:9092,kafka-2:9092"}
+feeds:
+  orders: {}    # inbox/orders/** goes to the topic "orders"
+```
+
+- A **size** is bytes, or a number with `KiB`, `MiB`, `GiB`, `TiB`, `kB`, `MB`, `GB` or `TB`.
+- A **duration** is seconds, or a number with `ms`, `s`, `m`, `h` or `d`.
+- A **file's path** starts from the config's folder.
+- **Text** such as `no`, `007` and `2024-01-31` stays text. Quote a value that starts with `@` or `*`, and one
+  that holds `[` or `,` within `{}`.
+- **Variables** outrank the file: `JSONDROP_`, then the setting's place with `__` between the levels, as in
+  `JSONDROP_KAFKA__SASL__PASSWORD` or `JSONDROP_FEEDS__ORDERS__PAUSED`. Give a list or a block as JSON.
+  `${NAME}` in the file is not expanded.
+- **Editors** complete and check a config that starts with `# yaml-language-server: $schema=PATH`, where PATH
+  leads to [`config/jsondrop.schema.json`](../config/jsondrop.schema.json).
+"""
+
+# The settings at which a feed's long table breaks.
+_PARTS_OF_A_FEED = {
+    "match": "Which files",
+    "charset": "Reading",
+    "parse_json": "Shaping",
+    "partial_load": "Verdict",
+}
+_TYPE_NAMES = {
+    str: "text",
+    int: "integer",
+    float: "number",
+    bool: "boolean",
+    Path: "path",
+    SecretStr: "secret",
+}
+_TABLE_HEAD = "\n| Setting | Type | Default | Meaning |\n|---|---|---|---|"
+
+
+def page() -> str:
+    lines = [_INTRODUCTION.rstrip()]
+    for place, section in sections_from(Settings):
+        lines += [f"\n## `{place}`\n\n{section.__doc__}" if place else "\n## Top level"]
+        lines += [] if section is Feed else [_TABLE_HEAD]
+        for name, field in settings_of(section).items():
+            if section is Feed and name in _PARTS_OF_A_FEED:
+                lines += [f"\n### {_PARTS_OF_A_FEED[name]}", _TABLE_HEAD]
+            lines.append(f"| `{name}` | {_type_of(field)} | {_default_of(field)} | {field.description} |")
+    return "\n".join(lines) + "\n"
+
+
+def schema() -> dict[str, Any]:
+    """Only `feeds` is required, and the shorthands that pydantic cannot see are added."""
+    whole = FeedsConfig.model_json_schema()
+    for section in {section for _, section in sections_from(FeedsConfig)} - {FeedsConfig}:
+        definition = whole["$defs"][section.__name__]
+        if section in (FieldSpec, Explode):
+            definition["type"] = ["object", "string"]
+        elif not any(field.is_required() for field in settings_of(section).values()):
+            definition["type"] = ["object", "null"]
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **whole, "title": "A jsondrop config"}
+
+
+def generated() -> dict[Path, str]:
+    """By their paths from the project's root."""
+    return {PAGE: page(), SCHEMA: json.dumps(schema(), indent=2) + "\n"}
+
+
+def _type_of(field: FieldInfo) -> str:
+    parsers = [rule.func for rule in field.metadata if isinstance(rule, BeforeValidator)]
+    if parse_size in parsers or parse_duration in parsers:
+        return "size" if parse_size in parsers else "duration"
+    if section := section_in(field.annotation):
+        switch = bool(parsers) or bool in choices_of(field.annotation)
+        return _link(section) + (" or boolean" if switch else "")
+    [choice, *others] = choices_of(field.annotation)
+    if get_origin(choice) is Literal:
+        return ", ".join(f"`{value}`" for value in get_args(choice))
+    if section := section_in(type_below(choice, "NAME")):
+        return f"{_link(section)} for each name"
+    if get_origin(choice) is list:
+        return "text or list"
+    return "any" if others or choice not in _TYPE_NAMES else _TYPE_NAMES[choice] + _range_of(field)
+
+
+def _range_of(field: FieldInfo) -> str:
+    least, most = (
+        next((getattr(r, end) for r in field.metadata if hasattr(r, end)), None) for end in ("ge", "le")
+    )
+    return "" if least is None else f", {least} or more" if most is None else f", {least} to {most}"
+
+
+def _link(wanted: type[Section]) -> str:
+    place = next(place for place, section in sections_from(Settings) if section is wanted)
+    return f"[block](#{place.replace('.', '').lower()})"
+
+
+def _default_of(field: FieldInfo) -> str:
+    if field.is_required():
+        return "required"
+    if field.default in (None, {}, []):
+        return ""
+    is_text = field.default and isinstance(field.default, str)
+    return f"`{field.default if is_text else json.dumps(field.default)}`"
+
+
+if __name__ == "__main__":
+    for path, text in generated().items():
+        path.write_text(text, encoding="utf-8")
