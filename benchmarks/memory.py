@@ -100,7 +100,7 @@ class Bench:
 
 
 def record(number: int) -> bytes:
-    """About 400 bytes."""
+    """About 350 bytes."""
     address = {
         "street": f"{number % 97} Rue des Érables",
         "city": "Besançon",
