@@ -8,7 +8,7 @@ from aiokafka.coordinator.protocol import ConsumerProtocolMemberAssignment, Cons
 
 
 def spread(partitions: Iterable[int], held: Mapping[str, Sequence[int]]) -> dict[str, list[int]]:
-    """`held` is what each member believes it has; a member that was away may be wrong."""
+    """`held` is what each member has now."""
     free = set(partitions)
     members = sorted(held, key=lambda member: (-len(held[member]), member))
     each, extra = divmod(len(free), len(members))
@@ -23,6 +23,14 @@ def spread(partitions: Iterable[int], held: Mapping[str, Sequence[int]]) -> dict
     return shares
 
 
+class _Share(msgspec.Struct):
+    """What a member is given, and later says that it holds."""
+
+    round: int = 0
+    partitions: list[int] = []
+    orphans: list[int] = []
+
+
 class SteadyAssignor:
     """For a group on one topic. aiokafka's sticky assignor shares its state among a process's consumers."""
 
@@ -30,26 +38,34 @@ class SteadyAssignor:
 
     def __init__(self, topic: str) -> None:
         self._topic = topic
-        self._held: list[int] = []
-        self.orphans: list[int] = []
+        self._share = _Share()
+
+    @property
+    def orphans(self) -> list[int]:
         """Those of our partitions that no member of the group held before the last rebalance."""
+        return self._share.orphans
 
     def metadata(self, topics: Iterable[str]) -> Any:
-        return ConsumerProtocolMemberMetadata(0, list(topics), msgspec.json.encode(self._held))
+        return ConsumerProtocolMemberMetadata(0, list(topics), msgspec.json.encode(self._share))
 
     def assign(self, cluster: Any, members: Mapping[str, Any]) -> dict[str, Any]:
-        held = {
-            name: msgspec.json.decode(member.user_data, type=list[int]) for name, member in members.items()
+        claims = {
+            name: msgspec.json.decode(member.user_data, type=_Share) for name, member in members.items()
         }
-        shares = spread(cluster.partitions_for_topic(self._topic) or (), held)
-        claimed = set().union(*held.values())
+        # A woken zombie still claims what another has been given since.
+        oldest_first = sorted(claims, key=lambda name: claims[name].round)
+        holders = {partition: name for name in oldest_first for partition in claims[name].partitions}
+        held = {name: [p for p in claim.partitions if holders[p] == name] for name, claim in claims.items()}
+        next_round = claims[oldest_first[-1]].round + 1
         return {
-            name: ConsumerProtocolMemberAssignment(
-                0, [(self._topic, sorted(share))], msgspec.json.encode(sorted(set(share) - claimed))
-            )
-            for name, share in shares.items()
+            name: self._assignment(_Share(next_round, sorted(share), sorted(set(share) - holders.keys())))
+            for name, share in spread(cluster.partitions_for_topic(self._topic) or (), held).items()
         }
 
     def on_assignment(self, assignment: Any) -> None:
-        self._held = [place.partition for place in assignment.partitions()]
-        self.orphans = msgspec.json.decode(assignment.user_data or b"[]", type=list[int])
+        self._share = msgspec.json.decode(assignment.user_data, type=_Share)
+
+    def _assignment(self, share: _Share) -> Any:
+        return ConsumerProtocolMemberAssignment(
+            0, [(self._topic, share.partitions)], msgspec.json.encode(share)
+        )

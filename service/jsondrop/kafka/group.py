@@ -37,6 +37,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         self._terms: dict[int, Term] = {}
         self._generation = -1
         self._rebalancing = True
+        self._paused = False
 
     @property
     def joined(self) -> bool:
@@ -59,10 +60,13 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         }
         self._generation = generation
         self._rebalancing = False
+        self._apply_pause()  # a rebalance forgets it
 
     async def poll(self, *, paused: bool = False) -> list[Record]:
         """Returns within a moment, even during a rebalance, so that the caller can notice a stop."""
-        self._fetching = fetching = self._fetching or asyncio.create_task(self._fetch(paused))
+        self._paused = paused
+        self._apply_pause()
+        self._fetching = fetching = self._fetching or asyncio.create_task(self._fetch())
         await asyncio.wait([fetching], timeout=0.25)
         if not fetching.done():
             return []
@@ -75,10 +79,12 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
             await asyncio.gather(self._fetching, return_exceptions=True)
         await workarounds.leave_group(self._consumer)
 
-    async def _fetch(self, paused: bool) -> list[Record]:
+    def _apply_pause(self) -> None:
+        if not self._rebalancing:
+            (self._consumer.pause if self._paused else self._consumer.resume)(*self._consumer.assignment())
+
+    async def _fetch(self) -> list[Record]:
         async with kafka_step(f"read {self._topic}", self._patience):
-            if not self._rebalancing:  # a rebalance also forgets what was paused
-                (self._consumer.pause if paused else self._consumer.resume)(*self._consumer.assignment())
             fetched = await self._consumer.getmany(timeout_ms=100, max_records=500)
         return list(chain.from_iterable(fetched.values()))
 

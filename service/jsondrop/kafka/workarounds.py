@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from aiokafka.consumer.fetcher import PartitionRecords
-from aiokafka.errors import IllegalOperation, KafkaConnectionError, KafkaError
+from aiokafka.errors import IllegalOperation, IllegalSaslStateError, KafkaConnectionError, KafkaError
 from aiokafka.producer.message_accumulator import BatchBuilder
 from aiokafka.producer.transaction_manager import TransactionManager
 from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
@@ -20,7 +20,6 @@ FENCING_SYMPTOMS = (IllegalOperation, AssertionError)
 RECORDS_PER_PRODUCER = 2**30
 
 _BOOTSTRAP_FAILURES = ("Unable connect to", "Unable to request metadata")
-_HUNG_UP = "the broker closed the connection; do kafka.tls and kafka.sasl match its listener?"
 _connection_failure: ContextVar[str] = ContextVar("connection_failure", default="")
 
 
@@ -44,9 +43,9 @@ class _ConnectionFailures(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if str(record.msg).startswith(_BOOTSTRAP_FAILURES) and isinstance(record.args, tuple):
             cause = record.args[-1]
-            hung_up = isinstance(cause, KafkaConnectionError | ConnectionResetError)
-            text = str(cause) or type(cause).__name__
-            _connection_failure.set(_HUNG_UP if hung_up else text)
+            if isinstance(cause, KafkaConnectionError | ConnectionResetError | IllegalSaslStateError):
+                cause = "the broker hung up; do kafka.tls and kafka.sasl match its listener?"
+            _connection_failure.set(str(cause) or type(cause).__name__)
 
 
 PartitionRecords._contains_abort_marker = _contains_abort_marker
