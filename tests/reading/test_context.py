@@ -5,8 +5,10 @@ import json
 
 import pytest
 
+from jsondrop.config.feed import Feed
 from jsondrop.errors import BadFile, Unavailable
 from jsondrop.reading import tape
+from jsondrop.reading.reader import ReadingPlan, RecordReader
 from tests.reading.harness import read, read_all_ways
 
 A, B = '{"id":1}', '{"id":2}'
@@ -75,6 +77,14 @@ def test_records_wait_in_a_scratch_file_for_a_late_context(scratch_files):
     assert result.contexts == [{"b": "7"}] * 40_000 + [{"b": "8"}] * 40_000
     assert scratch_files
     assert all(file.closed for file in scratch_files)
+
+
+def test_a_reader_that_is_dropped_midway_closes_its_scratch_file(scratch_files):
+    reader = RecordReader(ReadingPlan(Feed(root=["r"], context={"b": "b"})), "a", Scratch, 4096)
+    list(reader.feed(f'{{\n"r":[{MANY}'.encode()))
+    assert [file.closed for file in scratch_files] == [False]
+    del reader
+    assert scratch_files[0].closed
 
 
 def test_an_early_context_needs_no_scratch_file(scratch_files):

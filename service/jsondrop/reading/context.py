@@ -101,8 +101,10 @@ class Lookahead:
             self._window.hold()
             try:
                 value = yield from self._read(here[0])
-            finally:
+            except Fault:
                 self._window.rewind()
+                raise
+            self._window.rewind()
             self._found |= dict.fromkeys(here, value)
         if len(wanted) > len(here) and byte in CLOSER_OF:
             yield from self._visit_items(byte, trail, node)

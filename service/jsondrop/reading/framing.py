@@ -66,6 +66,8 @@ class Framer:
             while not window.complete:
                 window.pos = len(window.text)
                 yield from window.need(1)
+        finally:
+            window.close()
 
     def _read_values(self) -> Steps[None]:
         if batch := self._cutter.values(this_line_only=self._by_line):

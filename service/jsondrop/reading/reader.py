@@ -62,10 +62,10 @@ class RecordReader:
             self.wrapped_root = outbox.record_path + inner[1:]
 
     def close(self) -> None:
-        """Gives back the scratch file early. `finish` and any error do so too."""
-        self._parser.window.close()
+        """Gives back the scratch file early. `finish`, any error and dropping the reader do so too."""
+        self._parser.close()
         if self._rows:
-            self._rows[0].window.close()
+            self._rows[0].close()
 
     def _read(self, pieces: Iterator[bytes], final: bool) -> Iterator[Item]:
         try:
@@ -106,6 +106,9 @@ class _Parser:
         self.outbox = Outbox(plan, transcoder)
         self.framer = Framer(plan, path, window, self.outbox)
         self._steps = self.framer.read()
+
+    def close(self) -> None:
+        self._steps.close()
 
     def turns(self, text: bytes, final: bool) -> Iterator[list[Run | BadRecord | Filtered]]:
         """What each short stretch of work gave, until more text is needed."""

@@ -48,9 +48,8 @@ class Window:
         self.starved = False
 
     def close(self) -> None:
-        if self._tape:
-            self._tape.close()
-            self._tape = None
+        self._drop_the_tape()
+        self.clips.clear()  # they point back here, which would keep the text until the next collection
 
     @property
     def offset(self) -> int:
@@ -112,10 +111,15 @@ class Window:
         for clip in self.clips:
             clip.catch_up()
         if self._tape and self._tape.end <= self.base + len(self.text) and not self._holds_before(self.base):
-            self.close()
+            self._drop_the_tape()
         if self._holds_before(self.offset):
             self._record(self.pos, self._holds[0])
         self.text, self.base, self.pos = self.text[self.pos :], self.offset, 0
+
+    def _drop_the_tape(self) -> None:
+        if self._tape:
+            self._tape.close()
+            self._tape = None
 
     def _holds_before(self, offset: int) -> bool:
         return bool(self._holds) and self._holds[0].offset < offset
