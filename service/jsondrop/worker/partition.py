@@ -6,11 +6,12 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import islice
 
 from jsondrop.errors import Superseded, Unavailable
 from jsondrop.observe import metrics
 from jsondrop.observe.retries import backoff_seconds, note_retry
-from jsondrop.observe.status import HeldFile
+from jsondrop.observe.status import HeldFile, HoldReason
 from jsondrop.worker.case import Case, Hold
 from jsondrop.worker.changes import Change
 from jsondrop.worker.entries import NO_ENTRY
@@ -23,6 +24,9 @@ CAUTIOUS_SECONDS = 600
 EXPIRY_SECONDS = 30
 FINISHING_SECONDS = 5
 HANDOVER_SECONDS = 3
+# For one worker. Further held files keep only their key, and are looked at in turn.
+MOST_HELD = 20_000
+TURNS_A_SECOND = 10
 
 log = logging.getLogger(__name__)
 
@@ -35,12 +39,14 @@ class Partition:
         self._stopping = asyncio.Event()
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self.cases: dict[str, Case] = {}
+        self.set_aside: dict[str, HoldReason] = {}
         self.outbox = outbox
 
     def look_at(self, key: str) -> None:
         if case := self.cases.get(key):
             case.news.set()
         elif not self._stopping.is_set():
+            self.set_aside.pop(key, None)
             case = self.cases[key] = Case(self._shop, self.outbox, key)
             self._tasks[key] = asyncio.create_task(self._tend(case))
 
@@ -83,7 +89,11 @@ class Partition:
             while not self._stopping.is_set():
                 hold = await self._attempt(case, failures)
                 failures = failures + 1 if hold and hold.reason == "failing" else 0
+                if hold and not case.held and len(self._shop.held) >= MOST_HELD:
+                    self.set_aside[case.key] = hold.reason
+                    return
                 if hold:
+                    self._shop.held.add(case.key)
                     await _sit_out(case, hold, failures)
                 elif case.news.is_set():
                     await asyncio.sleep(0.02)  # a key that never holds still must not spin the loop
@@ -91,6 +101,7 @@ class Partition:
                     return
         finally:
             del self.cases[case.key], self._tasks[case.key]
+            self._shop.held.discard(case.key)
             if line := self._lines.get(case.feed_name):
                 line.leave(case.key)
 
@@ -119,6 +130,7 @@ class Partition:
             case.slot.release()
             case.enter("queued")
         case.held = None
+        self._shop.held.discard(case.key)
         return None
 
     async def _keep_house(self) -> None:
@@ -127,12 +139,18 @@ class Partition:
             await self.outbox.loaded.wait()
             # Not only at first: a reload may bring what a woken zombie has written.
             for key, entry in self.outbox.ledger.entries.items():
-                if entry.unfinished and key not in self.cases:
+                if entry.unfinished and key not in self.cases and key not in self.set_aside:
                     self.look_at(key)
             await self._forget(self.outbox.ledger.expired(time.time()))
             for _ in range(EXPIRY_SECONDS):
                 await asyncio.sleep(1)
+                self._look_at_those_set_aside()
                 metrics.LEDGER_EVICTIONS.inc(await self._forget(self.outbox.ledger.beyond(cap)))
+
+    def _look_at_those_set_aside(self) -> None:
+        room = (MOST_HELD - len(self._shop.held)) // self._shop.layout.ledger.partitions - len(self.cases)
+        for key in list(islice(self.set_aside, max(room, TURNS_A_SECOND))):
+            self.look_at(key)
 
     async def _forget(self, keys: list[str]) -> int:
         changes = [

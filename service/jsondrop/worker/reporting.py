@@ -37,6 +37,9 @@ def status_of(worker: Worker) -> WorkerStatus:
         and (case.held.reason in ("failing", "parked") or not (case.slot.held or case.news.is_set()))
     ]
     active = [ActiveFile(c.key, c.feed_name, c.stage, c.done, c.total) for c in cases if c.slot.held]
+    held_counts = Counter(file.reason for file in held)
+    for partition in partitions.values():
+        held_counts.update(partition.set_aside.values())
     problems = [worker.problem, *(partition.outbox.problem for partition in partitions.values())]
     return WorkerStatus(
         worker=worker_name(os.getpid()),
@@ -45,7 +48,7 @@ def status_of(worker: Worker) -> WorkerStatus:
         problem=next(filter(None, problems), None),
         queued=max(0, len(cases) - len(held) - len(active)),
         active=active,
-        held_counts=dict(Counter(file.reason for file in held)),
+        held_counts=dict(held_counts),
         held=nsmallest(LISTED_FILES, held, key=lambda file: (_WORST_FIRST.index(file.reason), file.since)),
         inbox=worker.sweeper.summary if worker.sweeper else None,
     )

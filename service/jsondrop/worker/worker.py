@@ -106,7 +106,8 @@ class Worker:
                 self.problem = None
 
     def _is_full(self) -> bool:
-        cases = sum(len(owned.partition.cases) for owned in self._owned.values())
+        # Held files don't count: what they wait for may be further on in the work topic.
+        cases = sum(len(owned.partition.cases) for owned in self._owned.values()) - len(self._shop.held)
         return self._shop.slots.lanes[0].queued > MOST_QUEUED or cases > MOST_CASES
 
     async def _follow_assignment(self, member: Member, tasks: asyncio.TaskGroup) -> None:

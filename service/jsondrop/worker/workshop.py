@@ -27,5 +27,7 @@ class Workshop:
     work: WorkQueue
     spool: SpoolBudget
     slots: Slots
+    held: set[str] = field(default_factory=set)
+    """The keys of the cases that wait, fail or are parked."""
     id: str = field(default_factory=lambda: secrets.token_hex(8))
     """Names this worker's tenures in the ledger."""
