@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 VENV := .venv/.installed
 # Most tests wait for a server, so more of them than cores can run at once.
-TEST ?= -n 4
+TEST ?= -n 4 --dist loadgroup
 
 # Programs that the tests call, from Debian (as program:package) and from conda-forge.
 DEBIAN := prometheus:prometheus chromium:chromium chromedriver:chromium-driver kcat:kcat

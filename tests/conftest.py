@@ -27,8 +27,12 @@ def pytest_configure(config):
     os.environ["TEST_SERVERS"] = str(listing)
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """Some tools are built only for x86-64 Linux. There, a missing one fails."""
+    for item in items:
+        if "guarded_broker" in item.fixturenames:  # on one xdist worker, so that it starts once
+            item.add_marker(pytest.mark.xdist_group("guarded_broker"))
     if (os.uname().sysname, os.uname().machine) != ("Linux", "x86_64"):
         unfit = [
             item for item in items if item.get_closest_marker("x86_64") or "seaweedfs" in item.fixturenames
@@ -71,6 +75,23 @@ def store(request):
     return request.getfixturevalue("servers" if request.param == "moto" else "seaweedfs")
 
 
+@pytest.fixture(scope="session")
+def guarded_broker(tmp_path_factory):
+    from tests.support.guarded import guarded_broker
+
+    with guarded_broker(tmp_path_factory.mktemp("guarded")) as broker:
+        yield broker
+
+
+@pytest.fixture
+def broker(guarded_broker):
+    """A Broker with TLS, SASL and ACLs that the test has to itself. `rig` follows it."""
+    if not guarded_broker.child.running:
+        guarded_broker.restart()
+    yield guarded_broker
+    guarded_broker.wake()
+
+
 @pytest.fixture
 def rig(request, tmp_path):
     """On moto, unless the test also asks for `store` or `seaweedfs`."""
@@ -78,6 +99,8 @@ def rig(request, tmp_path):
 
     source = next((name for name in ("store", "seaweedfs") if name in request.fixturenames), "servers")
     addresses = request.getfixturevalue(source)
+    if "guarded_broker" in request.fixturenames:
+        addresses = replace(addresses, bootstrap_servers=request.getfixturevalue("broker").address())
     with Rig(addresses, tmp_path) as rig:
         yield rig
 

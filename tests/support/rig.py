@@ -108,6 +108,12 @@ class Rig:
         return self.s3.get_object(Bucket=self.bucket, Key=key)["Body"].read()
 
     def keys(self, prefix=""):
+        for _ in range(3):
+            with suppress(ClientError):  # moto can fail a listing while an object is being deleted
+                return self._list(prefix)
+        return self._list(prefix)
+
+    def _list(self, prefix):
         pages = self.s3.get_paginator("list_objects_v2").paginate(Bucket=self.bucket, Prefix=prefix)
         return sorted(found["Key"] for page in pages for found in page.get("Contents", ()))
 

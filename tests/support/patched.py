@@ -1,0 +1,150 @@
+"""`jsondrop` with some of its steps patched, so that the product needs no hooks for tests.
+
+rig.start(**patched(small_transactions=True, halts={"inbox/orders/a.json": "before commit 2"}))
+"""
+
+import asyncio
+import json
+import os
+import signal
+import sys
+from collections import Counter
+from pathlib import Path
+from pkgutil import resolve_name
+
+_VARIABLE = "TEST_PATCHES"
+_RELEASE = "released"
+
+
+def patched(**patches):
+    """Options for `rig.start` and `rig.run_once`. Each name is that of a function below."""
+    return {"program": (sys.executable, __file__), "env": {_VARIABLE: json.dumps(patches)}}
+
+
+def wait_for_halt(service, key):
+    service.wait_until(lambda: f"halted {key}\n" in service.output(), timeout=80)
+
+
+def release_halts(rig):
+    (rig.folder / _RELEASE).touch()
+
+
+def constants(values):
+    """By dotted name below `jsondrop`."""
+    for dotted, value in values.items():
+        module, _, name = f"jsondrop.{dotted}".rpartition(".")
+        assert hasattr(resolve_name(module), name), dotted
+        setattr(resolve_name(module), name, value)
+
+
+def small_transactions(_on):
+    """One for each run of messages, so that a file of a few MiB takes several."""
+    from jsondrop.worker.slots import Lane
+
+    init = Lane.__init__
+    Lane.__init__ = lambda lane, *args, **sizes: init(lane, *args, **sizes | {"transaction_bytes": 1})
+
+
+def halts(places):
+    """By key: `before commit N` or `after commit N` of its messages. Its partition waits there."""
+    from jsondrop.worker import outbox
+
+    write_changes, commits = outbox.write_changes, Counter()
+
+    async def halt(keys, side):
+        for key in keys:
+            if places.get(key) == f"{side} commit {commits[key]}":
+                os.write(2, f"halted {key}\n".encode())
+                while not Path(sys.argv[sys.argv.index("-c") + 1]).with_name(_RELEASE).exists():
+                    await asyncio.sleep(0.05)
+
+    async def write_with_halts(transaction, changes, *rest):
+        commit, keys = transaction.commit, [change.key for change in changes if change.messages]
+
+        async def commit_with_halts():
+            commits.update(keys)
+            await transaction.flush()
+            await halt(keys, "before")
+            await commit()
+            await halt(keys, "after")
+
+        transaction.commit = commit_with_halts
+        await write_changes(transaction, changes, *rest)
+
+    outbox.write_changes = write_with_halts
+
+
+def lost_answers(numbers):
+    """These commits of messages go through, but the worker is told that they failed."""
+    from jsondrop.errors import Unavailable
+    from jsondrop.worker import outbox
+
+    write_changes, commits = outbox.write_changes, 0
+
+    async def write_and_fail(transaction, changes, *rest):
+        nonlocal commits
+        await write_changes(transaction, changes, *rest)
+        if any(change.messages for change in changes) and (commits := commits + 1) in numbers:
+            raise Unavailable("kafka", "the answer was lost")
+
+    outbox.write_changes = write_and_fail
+
+
+def slow_rejoin(seconds):
+    """A woken zombie keeps its partitions for this long, and so has time to do its worst."""
+    from aiokafka.consumer.group_coordinator import GroupCoordinator
+
+    prepare = GroupCoordinator._on_join_prepare
+
+    async def prepare_late(coordinator, former_assignment):
+        await asyncio.sleep(seconds if former_assignment else 0)
+        await prepare(coordinator, former_assignment)
+
+    GroupCoordinator._on_join_prepare = prepare_late
+
+
+def poison(text):
+    """A file that holds this text kills its worker, as running out of memory would."""
+    from jsondrop.prepare.engine import Engine
+
+    feed = Engine.feed
+
+    def feed_or_die(engine, chunk):
+        if text.encode() in chunk:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return feed(engine, chunk)
+
+    Engine.feed = feed_or_die
+
+
+def misreading(pair):
+    """As a release that reads the first text as the second."""
+    from jsondrop.reading.reader import RecordReader
+
+    feed = RecordReader.feed
+    RecordReader.feed = lambda reader, chunk: feed(reader, chunk.replace(*map(str.encode, pair)))
+
+
+def no_ledger(_on):
+    """A new owner of a partition remembers nothing."""
+    from jsondrop.worker.ledger import Ledger
+
+    async def nothing(*_):
+        return Ledger()
+
+    Ledger.load = nothing
+
+
+def _apply():
+    for name, argument in json.loads(os.environ[_VARIABLE]).items():
+        globals()[name](argument)
+
+
+if __name__ == "__mp_main__":  # a child of `--workers`
+    _apply()
+elif __name__ == "__main__":
+    from jsondrop.cli.main import main
+
+    if "--workers" not in sys.argv:  # that parent must not load the metrics before it has set them up
+        _apply()
+    main()

@@ -1,0 +1,99 @@
+"""Data that version 1 has stored. Every later release must open it whole: add cases, and never edit these."""
+
+import json
+from types import SimpleNamespace
+
+import msgspec
+import pytest
+
+from jsondrop.events.work import WorkItem, read_item
+from jsondrop.kafka.topics import TopicFacts
+from jsondrop.prepare.receipt import Receipt
+from jsondrop.prepare.recipe import CompiledFeed
+from jsondrop.worker.entries import Entry, Tenure
+from jsondrop.worker.ledger import decode
+
+UPLOAD = """{"key": "inbox/orders/a.jsonl", "etag": "\\"5d41\\"", "size": 31,
+ "modified": "2026-03-01T10:00:00Z", "version_id": "v7", "replay_of": "00aa", "storage_class": "STANDARD_IA",
+ "encryption": "aws:kms", "kms_key_id": "k1"}"""
+
+RECEIPT = """{"version": 1, "file_id": "9f2c41d07a6b5e38c1d2", "feed": "orders", "outcome": "partial",
+ "source": "s3://landing/inbox/orders/a.jsonl", "destination": "s3://landing/partial/orders/a.jsonl",
+ "records_read": 4, "records_bad": 1, "records_filtered": 1, "messages_published": 2, "read_to_end": true,
+ "errors": [{"code": "syntax", "record": 2, "line": 2, "column": 9, "message": "a trailing comma"}],
+ "warnings": [{"code": "wrapper", "message": "did you mean root"}], "topic": "orders",
+ "end_offsets": {"3": 1842}, "repeat_of": "11bb", "replaces": "22cc", "replay_of": "00aa", "bytes": 31,
+ "uploaded_at": "2026-03-01T10:00:00Z", "finished_at": "2026-03-01T10:00:00.200000Z"}"""
+
+SETTINGS = """{"match": null, "topic": null, "skip_repeats_for": 604800.0, "ordered": false, "paused": false,
+ "report": "on_error", "charset": null, "root": ["$"], "unwrap": true,
+ "context": {"f": {"wildcard": null, "folder": null, "file": "name"}}, "join_text": null, "multiline": null,
+ "nan_as_null": false, "parse_json": [], "where": null, "exclude": [],
+ "fields": {"id": {"path": "id", "type": "integer", "format": null, "timezone": "UTC", "default": null,
+ "required": false}}, "keep_other_fields": false,
+ "explode": {"path": "items", "fields": null, "keep_other_fields": false, "prefix": "", "keep_empty": true,
+ "explode": null}, "flatten": {"separator": "_"}, "clean_names": false, "schema": "order.json", "key": "id",
+ "partial_load": true, "max_bad_percent": 100.0, "min_records": 0,
+ "control_file": {"extension": ".ctl", "wait": 3600.0},
+ "archive": {"prefix": "normalized/", "control_file": true},
+ "limits": {"max_record_bytes": 16777216, "max_message_bytes": 1000000, "max_depth": 500,
+ "max_file_bytes": 1099511627776, "max_expansion": 500}}"""
+
+UNFINISHED = """{"version": 1, "job": {
+ "file": {"upload": UPLOAD, "sha256": "ab12", "destination": "partial/orders/a.jsonl"},
+ "control": {"upload": UPLOAD, "sha256": "cd34", "destination": "partial/orders/a.ctl"},
+ "receipt": RECEIPT,
+ "recipe": {"feed_name": "orders", "topic": "orders", "settings": SETTINGS,
+  "schema_text": "{\\"type\\": \\"object\\"}", "max_message_bytes": 1000000},
+ "partition": 3, "report": true, "remember_for": 604800.0, "committed": 1, "checksum": 3735928559,
+ "finished": false}}"""
+UNFINISHED = UNFINISHED.replace("UPLOAD", UPLOAD).replace("RECEIPT", RECEIPT).replace("SETTINGS", SETTINGS)
+
+WAITING = """{"version": 1, "sighting": {"upload": UPLOAD, "at": 1772359200.5},
+ "suspicion": {"upload": UPLOAD, "deaths": 3, "preparing_in": "0f1e", "parked_until": 1772362800.0}}"""
+
+SETTLED = """{"version": 1, "last_file_id": "33dd", "keep_until": 1772964000.0, "published":
+ {"file_id": "9f2c", "sha256": "ab12", "outcome": "processed", "at": 1772359200.5, "replay_of": "00aa"}}"""
+
+TENURE = '{"version": 1, "id": "0f1e", "open": true, "partitions": 6}'
+
+
+def from_ledger(text, kind):
+    record = SimpleNamespace(value=text.encode(), partition=0, offset=0)
+    return decode(TopicFacts("ledger", 1, 1 << 20, "compact"), record, kind)
+
+
+def assert_holds(opened, stored):
+    """Later releases may add members."""
+    if isinstance(stored, dict):
+        for name, value in stored.items():
+            assert_holds(opened[name], value)
+    else:
+        assert opened == stored
+
+
+def assert_opens_whole(opened, text):
+    assert_holds(json.loads(msgspec.json.encode(opened)), json.loads(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [(UNFINISHED, Entry), (WAITING.replace("UPLOAD", UPLOAD), Entry), (SETTLED, Entry), (TENURE, Tenure)],
+    ids=["unfinished", "waiting", "settled", "tenure"],
+)
+def test_a_ledger_record_opens_whole(text, kind):
+    assert_opens_whole(from_ledger(text, kind), text)
+
+
+def test_the_settings_of_an_unfinished_file_still_compile():
+    feed = CompiledFeed.of(from_ledger(UNFINISHED, Entry).job.recipe)
+    assert_holds(feed.settings.model_dump(mode="json"), json.loads(SETTINGS))
+
+
+def test_a_receipt_opens_whole():
+    assert_opens_whole(msgspec.json.decode(RECEIPT, type=Receipt), RECEIPT)
+
+
+def test_work_items_open_whole():
+    assert read_item(b'{"version": 1, "key": "inbox/a", "sweep": null}') == WorkItem(key="inbox/a")
+    assert read_item(b'{"version": 1, "key": null, "sweep": 0}') == WorkItem(sweep=0)
