@@ -27,3 +27,11 @@ def test_past_the_budget_all_frames_are_dropped(tmp_path):
 
 def test_a_failing_disk_drops_them_too(tmp_path):
     assert filled(SpoolBudget(tmp_path / "gone", disk_left=2 * MEMORY_FOR_ONE)).dropped
+
+
+def test_a_scratch_file_takes_its_room_from_the_spools(tmp_path):
+    budget = SpoolBudget(tmp_path, disk_left=2 * MEMORY_FOR_ONE)
+    with budget.scratch_file() as scratch:
+        scratch.write(bytes(MEMORY_FOR_ONE))
+        assert filled(budget).dropped
+    assert not filled(budget).dropped

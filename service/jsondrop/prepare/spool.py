@@ -6,9 +6,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from jsondrop.config.units import MiB
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
 
 MEMORY_FOR_ONE = 4 * MiB
 MEMORY_FOR_ALL = 16 * MiB
@@ -24,8 +27,28 @@ class SpoolBudget:
     memory_left: int = MEMORY_FOR_ALL
 
     def scratch_file(self) -> IO[bytes]:
-        """It has no name, so a crash leaves nothing behind."""
-        return tempfile.TemporaryFile(dir=self.dir)
+        """For text that the reader must see twice. It cannot be dropped, so the spools make room for it."""
+        return _Scratch(self)
+
+
+class _Scratch(io.BufferedRandom):
+    def __init__(self, budget: SpoolBudget) -> None:
+        self._budget = budget
+        self._size = 0
+        super().__init__(tempfile.TemporaryFile(buffering=0, dir=budget.dir))  # noqa: SIM115
+
+    def write(self, data: "ReadableBuffer", /) -> int:
+        written = super().write(data)
+        self._resize(max(self._size, self.tell()))
+        return written
+
+    def close(self) -> None:
+        self._resize(0)
+        super().close()
+
+    def _resize(self, size: int) -> None:
+        self._budget.disk_left -= size - self._size
+        self._size = size
 
 
 class Spool:
@@ -70,7 +93,9 @@ class Spool:
 
     def _move_to_disk(self) -> None:
         if isinstance(self._file, io.BytesIO):
-            held, self._file = self._file.getvalue(), self._budget.scratch_file()
+            held = self._file.getvalue()
+            # It has no name, so a crash leaves nothing behind.
+            self._file = tempfile.TemporaryFile(dir=self._budget.dir)  # noqa: SIM115
             self._file.write(held)
 
     def _hold(self, in_memory: int, on_disk: int) -> None:
