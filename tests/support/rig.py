@@ -50,7 +50,8 @@ class Rig:
             "http": {"port": 0},
         }
         (folder / "spool").mkdir(parents=True, exist_ok=True)
-        self.s3 = aws_client("s3", addresses)
+        # SeaweedFS may fail some of a new bucket's first uploads if they come together.
+        self.s3 = aws_client("s3", addresses, attempts=4)
         self.s3.create_bucket(Bucket=self.bucket)
         self.configure(feeds={"orders": {}})
 

@@ -19,7 +19,7 @@ TOOLS = Path(__file__).parents[2] / ".tools/bin"
 WEED = TOOLS / "weed"
 
 
-def aws_client(service, addresses):
+def aws_client(service, addresses, attempts=1):
     return boto3.client(
         service,
         endpoint_url=addresses.endpoint_url,
@@ -29,7 +29,7 @@ def aws_client(service, addresses):
         config=Config(
             request_checksum_calculation="when_required",
             response_checksum_validation="when_required",
-            retries={"total_max_attempts": 1},
+            retries={"mode": "standard", "total_max_attempts": attempts},
             max_pool_connections=32,
             proxies={},
         ),
