@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
 from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
@@ -24,6 +25,19 @@ config_option = click.option(
     envvar="JSONDROP_CONFIG",
     help="The YAML config. Default: $JSONDROP_CONFIG.",
 )
+
+
+def moment(text: str) -> datetime:
+    """The type of an option that takes a time, or a span before now."""
+    from jsondrop.config.units import parse_duration  # pydantic is slow to load
+
+    with suppress(ValueError, OverflowError):
+        time = datetime.fromisoformat(text)
+        return (time if time.tzinfo else time.replace(tzinfo=UTC)).astimezone(UTC)
+    with suppress(ValueError, OverflowError):
+        if not text[-1:].isdigit():
+            return datetime.now(UTC) - timedelta(seconds=parse_duration(text))
+    raise click.BadParameter("expected a span such as 2h or 7d, or a time such as 2026-03-01T10:00")
 
 
 def printable(text: str) -> str:

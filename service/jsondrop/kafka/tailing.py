@@ -1,6 +1,7 @@
 """A topic as a `read_committed` consumer sees it: all of it or its last records, and then what follows."""
 
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from heapq import nlargest
 from itertools import chain
 from typing import Any
@@ -14,19 +15,16 @@ from jsondrop.kafka.topics import TopicFacts
 Wanted = Callable[[Record], bool]
 _Offsets = dict[Any, int]
 
+# Nothing behind an open transaction can be read, and a dead worker's lasts a minute.
+_STALL_SECONDS = 75
+
 
 async def tail(
     cluster: Cluster, topic: TopicFacts, wanted: Wanted, last: int | None, *, follow: bool
 ) -> AsyncGenerator[list[Record]]:
     """`last` counts wanted records over all partitions. Close it with `contextlib.aclosing`."""
-    places = [TopicPartition(topic.name, partition) for partition in range(topic.partitions)]
-    async with cluster.client(
-        AIOKafkaConsumer,
-        isolation_level="read_committed",
-        enable_auto_commit=False,
-        auto_offset_reset="earliest",
-        fetch_max_wait_ms=100,
-    ) as consumer:
+    places = _places(topic)
+    async with _consumer(cluster, "read_committed") as consumer:
         reader = _Reader(consumer, f"read {topic.name}", wanted)
         async with kafka_step(reader.doing):
             starts, ends = await consumer.beginning_offsets(places), await consumer.end_offsets(places)
@@ -41,6 +39,46 @@ async def tail(
             async with kafka_step(reader.doing):
                 records = await reader.poll(1000)
             yield list(filter(wanted, records))
+
+
+@asynccontextmanager
+async def reading_on(
+    cluster: Cluster, topic: TopicFacts
+) -> AsyncIterator[Callable[[], AsyncGenerator[list[Record]]]]:
+    """Gives a function that yields all that was committed before its call, and has not been yielded yet."""
+    places = _places(topic)
+    async with (
+        _consumer(cluster, "read_committed") as consumer,
+        # A read_committed client would report only the start of the oldest open transaction.
+        _consumer(cluster, "read_uncommitted") as scout,
+    ):
+        reader = _Reader(consumer, f"read {topic.name}", lambda _: True)
+        async with kafka_step(reader.doing):
+            starts = await consumer.beginning_offsets(places)
+        consumer.assign(places)
+
+        async def catch_up() -> AsyncGenerator[list[Record]]:
+            async with kafka_step(reader.doing):
+                ends = await scout.end_offsets(places)
+            async for records in reader.between(starts, ends):
+                yield records
+            starts.update(ends)
+
+        yield catch_up
+
+
+def _places(topic: TopicFacts) -> list[Any]:
+    return [TopicPartition(topic.name, partition) for partition in range(topic.partitions)]
+
+
+def _consumer(cluster: Cluster, isolation: str) -> AbstractAsyncContextManager[Any]:
+    return cluster.client(
+        AIOKafkaConsumer,
+        isolation_level=isolation,
+        enable_auto_commit=False,
+        auto_offset_reset="earliest",
+        fetch_max_wait_ms=50,
+    )
 
 
 class _Reader:
@@ -64,7 +102,7 @@ class _Reader:
         while left := {place: at for place, at in left.items() if at < ends[place]}:
             self._consumer.pause(*(set(ends) - set(left)))
             before, records = left, []
-            async with kafka_step(self.doing):
+            async with kafka_step(self.doing, _STALL_SECONDS):
                 while left == before:
                     records = await self.poll(20)
                     left = {place: await self._consumer.position(place) for place in before}

@@ -1,6 +1,8 @@
 """What can be found wrong with a config without asking any server."""
 
+import errno
 import shutil
+import socket
 import tempfile
 from pathlib import Path
 
@@ -36,6 +38,22 @@ def check_config(config: FeedsConfig) -> list[Finding]:
     elif config.kafka.sasl and config.kafka.sasl.mechanism == "PLAIN":
         findings.append(Finding("warning", "the Kafka password travels unencrypted", "Set kafka.tls."))
     return [*findings, _check_spool(config.spool)]
+
+
+def check_port(settings: Settings) -> list[Finding]:
+    host, port = settings.http.host, settings.http.port
+    findings = [Finding("untried", "whether the store calls the webhook")] if settings.events.webhook else []
+    try:
+        family, kind, _, _, address = socket.getaddrinfo(host or None, port, type=socket.SOCK_STREAM)[0]
+        with socket.socket(family, kind) as unheard:
+            unheard.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            unheard.bind(address)
+    except (OSError, UnicodeError) as error:
+        text = f"cannot listen on {host}:{port}: {getattr(error, 'strerror', error)}"
+        if isinstance(error, OSError) and error.errno == errno.EADDRINUSE:
+            return [Finding("note", text, "Unless that is jsondrop itself, change http.port."), *findings]
+        return [Finding("failed", text, "Mend http.host or http.port."), *findings]
+    return [Finding("ok", f"{host}:{port} is free to listen on"), *findings]
 
 
 def _check_spool(spool: SpoolSettings) -> Finding:

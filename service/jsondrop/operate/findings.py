@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Grade = Literal["ok", "warning", "failed", "untried"]
+Grade = Literal["ok", "note", "warning", "failed", "untried"]
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ def aws_step(service: Service, doing: str) -> Iterator[None]:
 
 @asynccontextmanager
 async def aws_client(
-    service: Service, endpoint_url: str | None, region: str | None, attempts: int = 1
+    service: Service, endpoint_url: str | None, region: str | None, attempts: int = 1, **tuning: Any
 ) -> AsyncIterator[Any]:
     session = get_session()
     options: dict[str, Any] = {
@@ -51,6 +51,7 @@ async def aws_client(
         "read_timeout": READ_TIMEOUT_SECONDS,
         # Our own retries back off, hold no slot and show in the metrics.
         "retries": {"mode": "standard", "total_max_attempts": attempts},
+        **tuning,
     }
     if endpoint_url:
         # Other stores than AWS mishandle its newer checksums.

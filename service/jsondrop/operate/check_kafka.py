@@ -1,0 +1,150 @@
+"""Tries all that the service asks of the cluster. It writes nothing, and disturbs no running worker."""
+
+from collections.abc import AsyncIterator
+
+from jsondrop.config.settings import Settings
+from jsondrop.errors import ConfigError, Unavailable
+from jsondrop.kafka.connection import Cluster
+from jsondrop.kafka.probing import ClusterProbe, open_probe
+from jsondrop.kafka.topics import TopicFacts, Topics
+from jsondrop.operate.findings import Finding, counted
+from jsondrop.worker.layout import check_ledger
+
+_UNREACHABLE = "See that the brokers are up, and check kafka.bootstrap_servers, kafka.tls and kafka.sasl."
+_INTERNAL_TOPICS = {
+    "__transaction_state": "transaction.state.log.replication.factor",
+    "__consumer_offsets": "offsets.topic.replication.factor",
+}
+
+
+async def check_kafka(settings: Settings) -> list[Finding]:
+    cluster, findings = Cluster(settings.kafka), []
+    try:
+        async with open_probe(cluster) as probe:
+            async for finding in _KafkaCheck(settings, cluster, probe).run():
+                findings.append(finding)
+    except Unavailable as error:
+        findings += [Finding("failed", str(error), _UNREACHABLE), Finding("untried", "all else in Kafka")]
+    return findings
+
+
+class _KafkaCheck:
+    def __init__(self, settings: Settings, cluster: Cluster, probe: ClusterProbe) -> None:
+        self._settings = settings
+        self._cluster = cluster
+        self._probe = probe
+        self._topics = Topics(cluster)
+        self._found: dict[str, TopicFacts] = {}
+
+    async def run(self) -> AsyncIterator[Finding]:
+        settings, brokers = self._settings, self._probe.brokers
+        if silent := [address for node, address in brokers.items() if not await self._probe.reaches(node)]:
+            advice = "Clients must reach the addresses in the brokers' advertised.listeners."
+            yield Finding("failed", f"cannot reach Kafka at {', '.join(silent)}, which it advertises", advice)
+            yield Finding("untried", "all else in Kafka")
+            return
+        yield Finding("ok", f"Kafka answers at {', '.join(brokers.values())}")
+        for role in ("work", "ledger", "receipts", "status"):
+            yield await self._try_topic(settings.own_topic(role), ("Read", "Write"))
+        for topic in dict.fromkeys(map(settings.topic_of, settings.feeds)):
+            yield await self._try_topic(topic, ("Write",))
+            if not await self._probe.may_read(topic):
+                yield Finding("note", f"Read on the topic {topic} is denied", "Only `tail` needs it.")
+        if events := settings.events.kafka:
+            yield await self._try_topic(events.topic, ("Read",))
+            yield Finding("untried", f"whether the store sends its events to {events.topic}")
+            yield await self._try_group(f"{settings.name}.events")
+        yield await self._try_group(settings.name)
+        yield await self._try_transactions()
+        for finding in [*await self._try_ledger(), *self._lower_limits(), *await self._try_broker_settings()]:
+            yield finding
+
+    async def _try_topic(self, topic: str, operations: tuple[str, ...]) -> Finding:
+        probes = {"Read": self._probe.may_read, "Write": self._probe.may_write}
+        denied = [operation for operation in operations if not await probes[operation](topic)]
+        facts, step = None, "DescribeConfigs"
+        try:
+            if facts := await self._topics.describe(topic):
+                self._found[topic] = facts
+            else:
+                step = "Create"
+                await self._topics.may_create(topic)
+        except Unavailable as error:
+            if "AuthorizationFailed" in str(error):
+                denied.append(step)
+            elif step == "Create":
+                return Finding("failed", str(error), "Mend kafka.topics, or create the topic yourself.")
+            else:
+                raise
+        if denied:
+            return _denial(", ".join(denied), f"the topic {topic}")
+        state = counted(facts.partitions, "partition") if facts else "missing, and a start will create it"
+        return Finding("ok", f"topic {topic}: {', '.join(operations).lower()}; {state}")
+
+    async def _try_group(self, group: str) -> Finding:
+        if await self._probe.may_join(group):
+            return Finding("ok", f"group {group}: read")
+        return _denial("Read", f"the group {group}")
+
+    async def _try_transactions(self) -> Finding:
+        work = self._work_topic()
+        ids = [f"{work.name}.{partition}" for partition in range(work.partitions)]
+        if denied := [each for each in ids if not await self._probe.may_transact(each)]:
+            advice = f"Grant Write on the transactional ids with the prefix {work.name}."
+            return Finding("failed", f"Write on the transactional id {denied[0]} is denied", advice)
+        return Finding("ok", f"transactional ids {work.name}.*: write")
+
+    async def _try_ledger(self) -> list[Finding]:
+        name = self._settings.own_topic("ledger")
+        if not (ledger := self._found.get(name)):
+            return []
+        if not await self._probe.may_read(name):
+            return [Finding("untried", "whether the ledger fits the work topic")]
+        try:
+            await check_ledger(self._cluster, self._work_topic(), ledger)
+        except ConfigError as error:
+            return [Finding("failed", str(error))]
+        return [Finding("ok", "the ledger is compacted, and fits the work topic")]
+
+    def _work_topic(self) -> TopicFacts:
+        """As it is, or as a start would create it."""
+        name = self._settings.own_topic("work")
+        return self._found.get(name) or TopicFacts(name, self._settings.kafka.topics.partitions, 0, "delete")
+
+    def _lower_limits(self) -> list[Finding]:
+        findings = []
+        for name, feed in self._settings.feeds.items():
+            if not (topic := self._found.get(self._settings.topic_of(name))):
+                continue
+            if topic.max_message_bytes < feed.limits.max_message_bytes:
+                text = f"{topic.name} takes messages of up to {topic.max_message_bytes:,} bytes"
+                findings.append(Finding("note", text, f"That is the limit for the feed {name}."))
+            if "compact" in topic.cleanup_policy and not feed.key:
+                text = f"{topic.name} is compacted, and refuses messages without a key"
+                findings.append(Finding("failed", text, f"Set feeds.{name}.key."))
+        return findings
+
+    async def _try_broker_settings(self) -> list[Finding]:
+        """Trying these would make the brokers create their internal topics, or rebalance the group."""
+        told = await self._probe.broker_settings() or {}
+        needed = [*_INTERNAL_TOPICS.values(), "group.min.session.timeout.ms", "group.max.session.timeout.ms"]
+        if not all(told.get(name) for name in needed):
+            text = "whether the brokers' settings allow transactions and kafka.session_timeout"
+            return [Finding("untried", text, "Reading them takes DescribeConfigs on the cluster.")]
+        findings, brokers = [], len(self._probe.brokers)
+        for topic, setting in _INTERNAL_TOPICS.items():
+            if int(told[setting]) > brokers and not await self._probe.sees(topic):
+                text = f"{setting} is {told[setting]}, but there is only {counted(brokers, 'broker')}"
+                advice = (
+                    f"Lower it in the brokers' settings, and the minimum ISR too: {topic} cannot be made."
+                )
+                findings.append(Finding("failed", text, advice))
+        least, most = (int(told[name]) / 1000 for name in needed[-2:])
+        if not least <= self._settings.kafka.session_timeout <= most:
+            advice = f"Set it between {least:g}s and {most:g}s."
+            findings.append(Finding("failed", "the brokers refuse this kafka.session_timeout", advice))
+        return findings or [Finding("ok", "the brokers' settings allow transactions and the session timeout")]
+
+
+def _denial(operations: str, resource: str) -> Finding:
+    return Finding("failed", f"{operations} on {resource} is denied", "Grant that to jsondrop's Kafka user.")

@@ -1,0 +1,70 @@
+"""Picking receipts out of the receipts topic."""
+
+from contextlib import aclosing
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from heapq import nlargest
+
+import msgspec
+
+from jsondrop.config.settings import Settings
+from jsondrop.kafka.connection import Cluster
+from jsondrop.kafka.reader import read_to_end
+from jsondrop.kafka.topics import Topics
+from jsondrop.prepare.receipt import Receipt
+
+_decode = msgspec.json.Decoder(Receipt).decode
+# Kafka has no times before 1970.
+_EARLIEST = datetime(1970, 1, 2, tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What is left out selects everything."""
+
+    feeds: tuple[str, ...] = ()
+    outcomes: tuple[str, ...] = ()
+    codes: tuple[str, ...] = ()
+    since: datetime | None = None
+    until: datetime | None = None
+
+    def takes(self, receipt: Receipt) -> bool:
+        return (
+            (not self.feeds or receipt.feed in self.feeds)
+            and (not self.outcomes or receipt.outcome in self.outcomes)
+            and (not self.codes or any(error.code in self.codes for error in receipt.errors))
+            and (not self.since or receipt.finished_at >= self.since)
+            and (not self.until or receipt.finished_at < self.until)
+        )
+
+
+def as_receipt(raw: bytes | None) -> Receipt | None:
+    """None for anything else: others can write to the topic and the bucket too."""
+    try:
+        receipt = _decode(raw or b"")
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return None
+    return receipt if receipt.finished_at.tzinfo and receipt.uploaded_at.tzinfo else None
+
+
+def key_in(uri: str) -> str:
+    """`s3://bucket/a/b` gives `a/b`."""
+    return uri.split("/", 3)[-1]
+
+
+async def find_receipts(settings: Settings, selection: Selection, last: int | None) -> list[bytes]:
+    """As they were published, oldest first."""
+    cluster = Cluster(settings.kafka)
+    if not (topic := await Topics(cluster).describe(settings.own_topic("receipts"))):
+        return []
+    # A record's time is in whole milliseconds, and may come from the broker's clock.
+    start = selection.since and max(selection.since, _EARLIEST) - timedelta(minutes=5)
+    found: list[tuple[datetime, bytes]] = []
+    async with aclosing(read_to_end(cluster, topic, since=start)) as runs:
+        async for records in runs:
+            for record in records:
+                if record.value and (receipt := as_receipt(record.value)) and selection.takes(receipt):
+                    found.append((receipt.finished_at, record.value))
+            if last and len(found) > 2 * last:
+                found = nlargest(last, found)
+    return [raw for _, raw in sorted(found)[-(last or 0) :]]

@@ -1,0 +1,109 @@
+"""A whole replay: many files at once, but those of an `ordered` feed in turn."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+
+from jsondrop.config.settings import Settings
+from jsondrop.errors import Unavailable
+from jsondrop.events.routing import Route, Router
+from jsondrop.events.work import WorkQueue
+from jsondrop.kafka.connection import Cluster
+from jsondrop.kafka.sender import Sender
+from jsondrop.kafka.topics import Topics
+from jsondrop.operate.history import open_history
+from jsondrop.operate.replay_plan import AT_ONCE, Moved, Planner
+from jsondrop.operate.replaying import Options, Replayer, Result
+from jsondrop.storage.aws import PATIENT_ATTEMPTS
+from jsondrop.storage.bucket import Bucket, open_bucket
+from jsondrop.storage.restoring import open_without_retries
+
+ATTEMPTS = 3
+FAILURES_IN_A_ROW = 2 * AT_ONCE
+
+Report = Callable[[Result], None]
+
+
+@dataclass
+class Replay:
+    planner: Planner
+    _settings: Settings
+    _replayer: Replayer
+    _bucket: Bucket
+    _work: WorkQueue | None
+    _dry_run: bool
+    _failures: int = 0
+
+    async def run(self, files: list[Moved], report: Report) -> None:
+        router, lines = Router(self._settings), defaultdict(list)
+        for file in files:
+            route = router.route(file.source)
+            ordered = isinstance(route, Route) and self._settings.feeds[route.feed].ordered
+            lines[route.feed if isinstance(route, Route) and ordered else None].append(file)
+        unordered = iter(lines.pop(None, []))
+        async with asyncio.TaskGroup() as tasks:
+            for _ in range(AT_ONCE):
+                tasks.create_task(self._in_any_order(unordered, report))
+            for line in lines.values():
+                tasks.create_task(self._in_turn(line, report))
+
+    async def _in_any_order(self, files: Iterator[Moved], report: Report) -> None:
+        for file in files:
+            report(await self._replay(file))
+
+    async def _in_turn(self, files: list[Moved], report: Report) -> None:
+        previous, written_at, blocked = "", 0.0, False
+        for file in files:
+            if blocked:
+                report(Result(file, "failed", "an older file of its ordered feed could not be brought back"))
+                continue
+            # The service orders uploads by their whole second, and then by key.
+            while file.source < previous and time.monotonic() < written_at + 1.05:
+                if not await self._bucket.head(previous):
+                    break
+                await asyncio.sleep(0.05)
+            report(result := await self._replay(file))
+            blocked = result.action == "failed"
+            if result.action != "skipped" and not self._dry_run:
+                previous, written_at = file.source, time.monotonic()
+
+    async def _replay(self, file: Moved) -> Result:
+        for attempt in range(ATTEMPTS):
+            await asyncio.sleep(attempt / 2)
+            try:
+                result = await self._replayer.replay(file)
+            except Unavailable as error:
+                if error.dependency == "kafka" or self._failures >= FAILURES_IN_A_ROW:
+                    raise
+                cause = str(error)
+            else:
+                self._failures = 0
+                if self._work and result.action != "skipped":
+                    await self._work.add([file.source])
+                return result
+        self._failures += 1
+        return Result(file, "failed", cause)
+
+
+@asynccontextmanager
+async def open_replay(settings: Settings, options: Options) -> AsyncIterator[Replay]:
+    cluster = Cluster(settings.kafka)
+    async with AsyncExitStack() as stack:
+        bucket = await stack.enter_async_context(open_bucket(settings.storage, PATIENT_ATTEMPTS))
+        writer = await stack.enter_async_context(open_without_retries(settings.storage))
+        history = await stack.enter_async_context(open_history(settings, cluster))
+        sender = Sender(cluster)
+        stack.push_async_callback(sender.close)
+        # Without a work topic no service has run yet, and the first one starts with a sweep.
+        topic = None if options.dry_run else await Topics(cluster).describe(settings.own_topic("work"))
+        yield Replay(
+            Planner(settings, bucket, history, force=options.force),
+            settings,
+            Replayer(settings, bucket, writer, history, options),
+            bucket,
+            WorkQueue(sender, topic) if topic else None,
+            options.dry_run,
+        )

@@ -1,0 +1,182 @@
+"""Brings one moved file back to the inbox: look, copy, tidy. It may stop anywhere, and be run again.
+
+The copy carries the id of the file that it was made from, and so does its receipt. The service commits a
+receipt before it deletes from the inbox, so a look at the inbox and then at the receipts misses no upload.
+"""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Literal
+
+from jsondrop.config.settings import Settings
+from jsondrop.errors import Superseded
+from jsondrop.events.routing import Route, Router
+from jsondrop.operate.history import History
+from jsondrop.operate.receipts import key_in
+from jsondrop.operate.replay_plan import Moved
+from jsondrop.prepare.control import stem_of
+from jsondrop.prepare.receipt import FILE_ID_LENGTH, derive_file_id
+from jsondrop.prepare.recipe import Recipe, compile_feeds
+from jsondrop.storage.bucket import Bucket, Taken
+from jsondrop.storage.restoring import Restore
+from jsondrop.storage.upload import REPLAY_METADATA, Listed, Upload
+
+# The feed's settings at a forced replay, or a second run would take the first one's files again.
+FORCED_METADATA = "jsondrop-forced-with"
+
+Action = Literal["replayed", "tidied", "skipped", "failed"]
+
+
+@dataclass(frozen=True)
+class Options:
+    dry_run: bool = False
+    force: bool = False
+    again: bool = False
+    orphans: bool = False
+    """Also control files that come without their data."""
+
+
+@dataclass(frozen=True)
+class Result:
+    file: Moved
+    action: Action
+    reason: str = ""
+
+
+class _Skip(Exception):
+    """Leave the file where it is."""
+
+
+class _Spent(Exception):
+    """What is left of the file is stale: it has been in the inbox again since this time."""
+
+    def __init__(self, since: datetime) -> None:
+        self.since = since
+
+
+class Replayer:
+    def __init__(
+        self, settings: Settings, bucket: Bucket, writer: Bucket, history: History, options: Options
+    ) -> None:
+        """`writer` must never retry: each attempt at a copy needs a look of its own."""
+        self._prefixes = settings.storage.prefixes
+        self._router = Router(settings)
+        self._marks = {name: _mark_of(feed.recipe) for name, feed in compile_feeds(settings).items()}
+        self._bucket = bucket
+        self._writer = writer
+        self._history = history
+        self._options = options
+
+    async def replay(self, file: Moved) -> Result:
+        """Raises Unavailable."""
+        try:
+            await self._bring_back(file)
+        except _Skip as skip:
+            return Result(file, "skipped", str(skip))
+        except _Spent as spent:
+            # Whatever was written after that, such as a mended file, is no leftover.
+            limit = spent.since + timedelta(seconds=1)
+            if file.file and file.file.modified >= limit:
+                return Result(file, "skipped", "it was written anew after its replay; drop it instead")
+            await self._remove(file, [part for part in file.leftovers if part.modified < limit])
+            return Result(file, "tidied", "it has been through the inbox again; only leftovers were there")
+        await self._remove(file, file.leftovers)
+        return Result(file, "replayed")
+
+    async def _bring_back(self, file: Moved) -> None:
+        await self._look(file)
+        if not (upload := await self._as_listed(file.file)):
+            raise _Skip("only its report is there")
+        metadata = await self._metadata_for(file)
+        if not self._history.reaches_back_to(file.receipt):
+            await self._look_among_published(file)
+        control = await self._control_to_bring(file)
+        if self._options.dry_run:
+            return
+        try:
+            if control:
+                await self._restore(file, control, file.control_key, metadata)
+            await self._restore(file, upload, file.source, metadata)
+        except (Taken, Superseded):
+            await self._look(file)
+            raise _Skip("it, or the inbox, changed during the replay") from None
+
+    async def _restore(self, file: Moved, upload: Upload, target: str, metadata: dict[str, str]) -> None:
+        await Restore(self._writer, upload, target).if_free(metadata, lambda: self._look(file))
+
+    async def _look(self, file: Moved) -> None:
+        """Returns only if the file is still its key's latest upload."""
+        waiting = await self._bucket.head(file.source)
+        if waiting and waiting.replay_of == file.receipt.file_id:
+            raise _Spent(waiting.modified)
+        await self._history.refresh()
+        if replay := self._history.replay_of(file.receipt):
+            raise _Spent(replay.uploaded_at)
+        if waiting:
+            raise _Skip(f"a newer upload is in the inbox: {file.source}")
+        if (latest := self._history.latest(file.receipt)).file_id != file.receipt.file_id:
+            if not file.file:
+                raise _Spent(latest.finished_at)
+            raise _Skip(f"a newer upload is {latest.outcome}: {key_in(latest.destination or latest.source)}")
+
+    async def _look_among_published(self, file: Moved) -> None:
+        """For a file older than the receipts topic. A later upload that had no errors has no report."""
+        path, since = self._router.path_of(file.source), file.receipt.finished_at.replace(microsecond=0)
+        for prefix in (self._prefixes.processed, self._prefixes.partial):
+            async for page in self._bucket.pages(prefix + stem_of(path)):
+                for other in page:
+                    if (
+                        other.key != file.place
+                        and other.modified >= since
+                        and _is_named(other, prefix + path)
+                    ):
+                        raise _Skip(f"a newer upload has been published: {other.key}")
+
+    async def _metadata_for(self, file: Moved) -> dict[str, str]:
+        route = self._router.route(file.source)
+        if not isinstance(route, Route):
+            raise _Skip(f"no feed takes {file.source} now")
+        if route.is_control and not self._options.orphans:
+            raise _Skip(
+                "a control file without its data could pair with the next delivery; name it to insist"
+            )
+        mark = self._marks[route.feed]
+        if file.receipt.outcome != "rejected" and not self._options.again:
+            stored = await self._bucket.metadata(file.place) or {}
+            if stored.get(FORCED_METADATA) == mark:
+                raise _Skip("--force has already published it with these settings; --again repeats that")
+        return {REPLAY_METADATA: file.receipt.file_id, FORCED_METADATA: mark if self._options.force else "no"}
+
+    async def _control_to_bring(self, file: Moved) -> Upload | None:
+        if not file.control:
+            return None
+        if not (waiting := await self._bucket.head(file.control_key)):
+            return await self._as_listed(file.control)
+        # A newer one is the mend if the old one was at fault, and else the start of the next delivery.
+        if waiting.replay_of != file.receipt.file_id and not file.has_code("control_"):
+            raise _Skip(f"a newer control file is in the inbox: {file.control_key}")
+        return None
+
+    async def _remove(self, file: Moved, parts: list[Listed]) -> None:
+        for part in [] if self._options.dry_run else parts:
+            # A person may have put a mended file there since the listing.
+            if part in file.side_files or await self._as_listed(part):
+                await self._bucket.delete(Upload(part.key, part.etag, part.size, part.modified))
+
+    async def _as_listed(self, listed: Listed | None) -> Upload | None:
+        upload = await self._bucket.head(listed.key) if listed else None
+        return upload if listed and listed.is_upload(upload) else None
+
+
+def _is_named(other: Listed, key: str) -> bool:
+    """As `key`, with or without a file id."""
+    stem = stem_of(key)
+    pattern = rf"{re.escape(stem)}(\.[0-9a-f]{{{FILE_ID_LENGTH}}})?{re.escape(key[len(stem) :])}"
+    return bool(re.fullmatch(pattern, other.key))
+
+
+def _mark_of(recipe: Recipe) -> str:
+    # Neither a pause nor the place of the schema's file changes a message.
+    settings = {name: value for name, value in recipe.settings.items() if name not in ("paused", "schema")}
+    return derive_file_id(recipe.topic, settings, recipe.schema_text)
