@@ -1,11 +1,13 @@
 """How partitions are spread, and what a member may believe of them."""
 
 import asyncio
+from types import SimpleNamespace
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jsondrop.kafka.assignor import spread
+from jsondrop.kafka.assignor import SteadyAssignor, spread
 from jsondrop.kafka.group import join_group
 from jsondrop.kafka.sender import Outgoing, Sender
 
@@ -27,6 +29,23 @@ def test_only_a_joiners_or_a_leavers_partitions_move(count, members):
     del before["0"]
     left = spread(range(count), before)
     assert all(set(left[member]) >= set(share) for member, share in before.items())
+
+
+@pytest.mark.parametrize(("owner", "zombie"), ["ab", "ba"])
+def test_the_newer_of_two_claims_keeps_a_partition(owner, zombie):
+    cluster = SimpleNamespace(partitions_for_topic=lambda _: {0})
+    assignors = {name: SteadyAssignor("work") for name in (zombie, owner)}
+
+    def rebalance(generation, *names):
+        shares = assignors[names[0]].assign(cluster, {n: assignors[n].metadata(["work"]) for n in names})
+        for name, share in shares.items():
+            assignors[name].on_assignment(share)
+            assignors[name].generation = generation
+        return [name for name, share in shares.items() if share.partitions()]
+
+    assert [rebalance(1, zombie), rebalance(2, owner)] == [[zombie], [owner]]
+    assert rebalance(3, owner, zombie) == [owner]
+    assert assignors[owner].orphans == []
 
 
 async def poll_until(condition, *members, paused=False):

@@ -126,7 +126,7 @@ def test_a_message_at_the_topics_limit_is_published_and_a_larger_one_is_a_bad_re
 
 def test_a_schema_larger_than_a_usual_batch_fits_in_the_ledger(rig):
     schema = rig.folder / "schema.json"
-    schema.write_text(json.dumps({"description": "x" * 1_200_000}))
+    schema.write_text(json.dumps({"description": random.Random(1).randbytes(700_000).hex()}))
     rig.configure(feeds={"orders": {"schema": schema.name, "partial_load": True}})
     rig.put(KEY, lines(1) + b"{bad}\n")
     rig.run_once()

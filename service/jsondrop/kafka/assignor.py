@@ -23,12 +23,9 @@ def spread(partitions: Iterable[int], held: Mapping[str, Sequence[int]]) -> dict
     return shares
 
 
-class _Share(msgspec.Struct):
-    """What a member is given, and later says that it holds."""
-
-    round: int = 0
-    partitions: list[int] = []
-    orphans: list[int] = []
+class _Claim(msgspec.Struct):
+    generation: int
+    partitions: list[int]
 
 
 class SteadyAssignor:
@@ -38,34 +35,29 @@ class SteadyAssignor:
 
     def __init__(self, topic: str) -> None:
         self._topic = topic
-        self._share = _Share()
-
-    @property
-    def orphans(self) -> list[int]:
+        self._held: list[int] = []
+        self.generation = -1
+        """That of the last assignment. The member sets it, since aiokafka does not tell an assignor."""
+        self.orphans: list[int] = []
         """Those of our partitions that no member of the group held before the last rebalance."""
-        return self._share.orphans
 
     def metadata(self, topics: Iterable[str]) -> Any:
-        return ConsumerProtocolMemberMetadata(0, list(topics), msgspec.json.encode(self._share))
+        claim = _Claim(self.generation, self._held)
+        return ConsumerProtocolMemberMetadata(0, list(topics), msgspec.json.encode(claim))
 
     def assign(self, cluster: Any, members: Mapping[str, Any]) -> dict[str, Any]:
-        claims = {
-            name: msgspec.json.decode(member.user_data, type=_Share) for name, member in members.items()
-        }
+        claims = {name: msgspec.json.decode(one.user_data, type=_Claim) for name, one in members.items()}
         # A woken zombie still claims what another has been given since.
-        oldest_first = sorted(claims, key=lambda name: claims[name].round)
+        oldest_first = sorted(claims, key=lambda name: claims[name].generation)
         holders = {partition: name for name in oldest_first for partition in claims[name].partitions}
         held = {name: [p for p in claim.partitions if holders[p] == name] for name, claim in claims.items()}
-        next_round = claims[oldest_first[-1]].round + 1
         return {
-            name: self._assignment(_Share(next_round, sorted(share), sorted(set(share) - holders.keys())))
+            name: ConsumerProtocolMemberAssignment(
+                0, [(self._topic, sorted(share))], msgspec.json.encode(sorted(share - holders.keys()))
+            )
             for name, share in spread(cluster.partitions_for_topic(self._topic) or (), held).items()
         }
 
     def on_assignment(self, assignment: Any) -> None:
-        self._share = msgspec.json.decode(assignment.user_data, type=_Share)
-
-    def _assignment(self, share: _Share) -> Any:
-        return ConsumerProtocolMemberAssignment(
-            0, [(self._topic, share.partitions)], msgspec.json.encode(share)
-        )
+        self._held = [place.partition for place in assignment.partitions()]
+        self.orphans = msgspec.json.decode(assignment.user_data, type=list[int])

@@ -35,7 +35,6 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         self._patience = 2 * session_seconds + STEP_SECONDS
         self._fetching: asyncio.Task[list[Record]] | None = None
         self._terms: dict[int, Term] = {}
-        self._generation = -1
         self._rebalancing = True
         self._paused = False
 
@@ -53,12 +52,12 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def on_partitions_assigned(self, assigned: list[Any]) -> None:
         generation = workarounds.generation_of(self._consumer)
-        kept = self._terms if generation - self._generation in (0, 1) else {}
+        kept = self._terms if generation - self._assignor.generation in (0, 1) else {}
         self._terms = {
             number: kept.get(number) or Term(generation, number in self._assignor.orphans)
             for _, number in assigned
         }
-        self._generation = generation
+        self._assignor.generation = generation
         self._rebalancing = False
         self._apply_pause()  # a rebalance forgets it
 
