@@ -7,7 +7,7 @@ import pytest
 
 from jsondrop.config.feed import Feed
 from jsondrop.reading import framing, grammar
-from jsondrop.reading.outbox import KEPT_BYTES
+from jsondrop.reading.collector import KEPT_BYTES
 from jsondrop.reading.reader import ReadingPlan, RecordReader
 from tests.reading.harness import read, read_all_ways
 

@@ -8,13 +8,13 @@ from msgspec import Raw
 from jsondrop.config.feed import ContextSource
 from jsondrop.config.units import KiB
 from jsondrop.reading.charset import is_utf8
+from jsondrop.reading.collector import Collector, Complaint
 from jsondrop.reading.compact import compact, compact_by_hand, deeper_than
 from jsondrop.reading.containers import Containers
 from jsondrop.reading.faults import Fault
-from jsondrop.reading.outbox import Complaint, Outbox
-from jsondrop.reading.pairing import close_brackets
 from jsondrop.reading.plan import Node, ReadingPlan
 from jsondrop.reading.selection import Trail, pick
+from jsondrop.reading.skipping import close_brackets
 from jsondrop.reading.spans import Splitter, value_end
 from jsondrop.reading.tokens import CLOSER_OF, OPEN_OBJECT, SPACE
 from jsondrop.reading.window import Clip, Steps, Window
@@ -55,11 +55,13 @@ class _AllFound(Exception):
 class Lookahead:
     """Reads on in a top-level value until it has every context path, and comes back."""
 
-    def __init__(self, plan: ReadingPlan, window: Window, containers: Containers, outbox: Outbox) -> None:
+    def __init__(
+        self, plan: ReadingPlan, window: Window, containers: Containers, collector: Collector
+    ) -> None:
         self._plan = plan
         self._window = window
         self._containers = containers
-        self._outbox = outbox
+        self._collector = collector
         self._clip = Clip(window)
         self._found: dict[str, bytes | Complaint] = {}
         self._thorough = False
@@ -76,7 +78,7 @@ class Lookahead:
         except _AllFound:
             pass
         except Fault as fault:
-            code, cause = self._outbox.explain(fault, 0, b"", is_record=False, top_level=False)
+            code, cause = self._collector.explain(fault, 0, b"", is_record=False, top_level=False)
             for name in self._plan.context_paths:
                 broken = f"line {fault.place.line} breaks before the context {name!r} is found: {cause}"
                 self._found.setdefault(name, Complaint(code, broken))
@@ -144,11 +146,11 @@ class Lookahead:
         text = self._clip.text()
         self._clip.stop()
         if len(text) > limits.max_record_bytes:
-            return self._outbox.too_large(b"", f"the context {name!r}")
+            return self._collector.too_large(b"", f"the context {name!r}")
         if not is_utf8(text):
-            return self._outbox.undecodable()
+            return self._collector.undecodable()
         if deeper_than(limits.max_depth, text):
-            return self._outbox.too_deep()
+            return self._collector.too_deep()
         return compact(text) or compact_by_hand(text)
 
 

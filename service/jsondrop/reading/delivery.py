@@ -1,12 +1,12 @@
-"""Hands what `root` finds in each top-level value to the outbox, with its context."""
+"""Hands what `root` finds in each top-level value to the collector, with its context."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 from jsondrop.reading.batches import Batch
+from jsondrop.reading.collector import Collector, Locator
 from jsondrop.reading.compact import disguised
 from jsondrop.reading.context import Context
-from jsondrop.reading.outbox import Locator, Outbox
 from jsondrop.reading.places import Place
 from jsondrop.reading.plan import Key, Node, ReadingPlan
 from jsondrop.reading.selection import Found, Trail, Unusual, locate, select
@@ -17,13 +17,13 @@ _VALUES_IN_A_TURN = 2048
 
 
 class Delivery:
-    def __init__(self, plan: ReadingPlan, outbox: Outbox, context: Context) -> None:
+    def __init__(self, plan: ReadingPlan, collector: Collector, context: Context) -> None:
         self.found = False
         """Root has found something in the top-level value in hand, if only an empty array."""
         self.events = 0
         """Grows with each find, and with each element that lacks one."""
         self._plan = plan
-        self._outbox = outbox
+        self._collector = collector
         self._context = context
         self._lacking = 0
 
@@ -34,7 +34,7 @@ class Delivery:
         self.found = True
         self.events += 1
         if self._lacking:
-            self._outbox.filter(self._lacking)
+            self._collector.filter(self._lacking)
             self._lacking = 0
 
     def note_lack(self) -> None:
@@ -47,12 +47,12 @@ class Delivery:
     def records(self, records: Records, locator: Locator, node: Node, trail: Trail) -> None:
         self.note_find()
         if records:
-            self._outbox.record_path = node.path
+            self._collector.record_path = node.path
         if complaint := self._context.complaint:
             for index in range(len(records)):
-                self._outbox.refuse(complaint, *locator(index))
+                self._collector.refuse(complaint, *locator(index))
         elif records:
-            self._outbox.add(records, locator, self._context.at(node, trail))
+            self._collector.add(records, locator, self._context.at(node, trail))
 
     def batch(self, batch: Batch, node: Node, trail: Trail, keys: Sequence[Key]) -> Iterator[int | None]:
         """Delivers the items of the container at `trail` or, with no `keys`, top-level values.

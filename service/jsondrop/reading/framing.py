@@ -6,10 +6,10 @@ A broken line publishes nothing. So wherever that rule may apply, a line is chec
 from typing import NamedTuple
 
 from jsondrop.config.units import MiB
+from jsondrop.reading.collector import KEPT_BYTES, Collector, Complaint
 from jsondrop.reading.faults import Due, Fault
 from jsondrop.reading.grammar import Grammar
 from jsondrop.reading.lines import LineCutter
-from jsondrop.reading.outbox import KEPT_BYTES, Complaint, Outbox
 from jsondrop.reading.plan import ReadingPlan
 from jsondrop.reading.spans import Splitter, value_end
 from jsondrop.reading.tokens import CLOSER_OF, END, GAP, INLINE_GAP, LINE_ENDS, MARKS, Stretch
@@ -35,13 +35,13 @@ class Finding(NamedTuple):
 
 
 class Framer:
-    def __init__(self, plan: ReadingPlan, path: str, window: Window, outbox: Outbox) -> None:
+    def __init__(self, plan: ReadingPlan, path: str, window: Window, collector: Collector) -> None:
         self.read_to_end = True
         self._plan = plan
         self._window = window
-        self._outbox = outbox
+        self._collector = collector
         self._splitter = Splitter(plan.feed.nan_as_null)
-        self._walker = Walker(plan, path, window, self._splitter, outbox)
+        self._walker = Walker(plan, path, window, self._splitter, collector)
         self._line_grammar = Grammar(window, self._splitter, within_line=True)
         self._cutter = LineCutter(window, self._splitter)
         self._clip = Clip(window)
@@ -108,7 +108,7 @@ class Framer:
 
     def _refuse_lines(self, fault: Fault | None) -> Steps[None]:
         """The broken line, and each after it until a whole one."""
-        self._outbox.record_path = "$"
+        self._collector.record_path = "$"
         window, limit = self._window, max(KEPT_BYTES, self._plan.feed.limits.max_record_bytes)
         while True:
             first_byte, start = (yield from window.skip(GAP)), window.place()
@@ -117,11 +117,13 @@ class Framer:
             text = self._clip.text()
             self._clip.stop()
             if fault is None:
-                self._outbox.refuse(_PIECE, start, text)
+                self._collector.refuse(_PIECE, start, text)
             else:
                 if fault.place.line != start.line:
                     fault.place = window.place()
-                self._outbox.refuse_broken(fault, start, text, is_record(self._plan.root, first_byte), True)
+                self._collector.refuse_broken(
+                    fault, start, text, is_record(self._plan.root, first_byte), True
+                )
             if window.tired():
                 yield
             whole, fault = yield from self._judge_next_line()

@@ -5,10 +5,10 @@ from typing import IO
 
 from jsondrop.config.units import KiB
 from jsondrop.reading.charset import Transcoder
+from jsondrop.reading.collector import Collector
 from jsondrop.reading.compression import Decompressor
 from jsondrop.reading.framing import Framer
 from jsondrop.reading.joining import Joiner
-from jsondrop.reading.outbox import Outbox
 from jsondrop.reading.paths import SEARCHED_BYTES, wrapped_root
 from jsondrop.reading.plan import ReadingPlan
 from jsondrop.reading.records import BadRecord, Filtered, Run, Tick
@@ -57,9 +57,9 @@ class RecordReader:
 
     def finish(self) -> Iterator[Item]:
         yield from self._read(self._decompressor.finish(), final=True)
-        outbox = self._parser.outbox
-        if outbox.count == 1 and (inner := wrapped_root(self._only_record)):
-            self.wrapped_root = outbox.record_path + inner[1:]
+        collector = self._parser.collector
+        if collector.count == 1 and (inner := wrapped_root(self._only_record)):
+            self.wrapped_root = collector.record_path + inner[1:]
 
     def close(self) -> None:
         """Gives back the scratch file early. `finish`, any error and dropping the reader do so too."""
@@ -93,7 +93,7 @@ class RecordReader:
     def _records(self, text: bytes, final: bool) -> Iterator[Item]:
         for turn in self._parser.turns(text, final):
             if turn:
-                lone = turn[0] if self._parser.outbox.count == 1 else None
+                lone = turn[0] if self._parser.collector.count == 1 else None
                 self._only_record = bytes(lone.records[0])[:SEARCHED_BYTES] if isinstance(lone, Run) else b""
             yield from turn or (Tick(),)
 
@@ -103,8 +103,8 @@ class _Parser:
 
     def __init__(self, plan: ReadingPlan, path: str, window: Window, transcoder: Transcoder) -> None:
         self.window = window
-        self.outbox = Outbox(plan, transcoder)
-        self.framer = Framer(plan, path, window, self.outbox)
+        self.collector = Collector(plan, transcoder)
+        self.framer = Framer(plan, path, window, self.collector)
         self._steps = self.framer.read()
 
     def close(self) -> None:
@@ -114,7 +114,7 @@ class _Parser:
         """What each short stretch of work gave, until more text is needed."""
         self.window.push(text, final)
         for _ in self._steps:
-            yield self.outbox.take()
+            yield self.collector.take()
             if self.window.starved:
                 return
-        yield self.outbox.take()
+        yield self.collector.take()

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from jsondrop.reading import pairing
+from jsondrop.reading import skipping
 from jsondrop.reading.batches import Batch
 from jsondrop.reading.charset import is_utf8
+from jsondrop.reading.collector import KEPT_BYTES, Collector, Complaint
 from jsondrop.reading.compact import compact, compact_by_hand, deeper_than
 from jsondrop.reading.containers import MAX_NAME_BYTES, Containers
 from jsondrop.reading.context import Context, Lookahead
@@ -12,7 +13,6 @@ from jsondrop.reading.cutting import Cutter
 from jsondrop.reading.delivery import Delivery
 from jsondrop.reading.faults import Due, Fault
 from jsondrop.reading.grammar import Grammar
-from jsondrop.reading.outbox import KEPT_BYTES, Complaint, Outbox
 from jsondrop.reading.plan import Key, Node, ReadingPlan
 from jsondrop.reading.selection import Trail
 from jsondrop.reading.spans import Splitter
@@ -46,7 +46,7 @@ class Walker:
     """An item is a value that root visits: a record, or a container on the way to records."""
 
     def __init__(
-        self, plan: ReadingPlan, path: str, window: Window, splitter: Splitter, outbox: Outbox
+        self, plan: ReadingPlan, path: str, window: Window, splitter: Splitter, collector: Collector
     ) -> None:
         self._cutter = Cutter(window, splitter)
         self.grammar = Grammar(window, splitter)
@@ -56,11 +56,11 @@ class Walker:
         self._limits = plan.feed.limits
         self._window = window
         self._splitter = splitter
-        self._outbox = outbox
+        self._collector = collector
         self._containers = Containers(window, self.grammar)
         self._context = Context(plan, path)
-        self._delivery = Delivery(plan, outbox, self._context)
-        self._lookahead = Lookahead(plan, window, self._containers, outbox) if plan.context_paths else None
+        self._delivery = Delivery(plan, collector, self._context)
+        self._lookahead = Lookahead(plan, window, self._containers, collector) if plan.context_paths else None
         self._items: list[Clip] = []
         """The text of the item in hand at each depth."""
         self._unreported = Clip(window)
@@ -101,7 +101,7 @@ class Walker:
         record = is_record(node, byte) and (node.null_is_record or byte != ord("n"))
         if len(self._items) <= len(trail):
             self._items += (Clip(self._window) for _ in range(len(self._items), len(trail) + 1))
-        clip, count = self._items[len(trail)], self._outbox.count
+        clip, count = self._items[len(trail)], self._collector.count
         clip.restart(max(KEPT_BYTES, self._limits.max_record_bytes + 1) if record else KEPT_BYTES)
         try:
             if record:
@@ -110,29 +110,29 @@ class Walker:
                 yield from self._container(byte, node, trail) if byte in CLOSER_OF else self._pass_over()
                 yield from self._check_follower(closer)
         except Fault as fault:
-            yield from self._recover(fault, clip if self._outbox.count == count else None, closer, record)
-        if closer is None and not self._delivery.found and self._outbox.count == count:
+            yield from self._recover(fault, clip if self._collector.count == count else None, closer, record)
+        if closer is None and not self._delivery.found and self._collector.count == count:
             text = clip.text().rstrip(WHITE + RECORD_SEPARATOR)
-            self._outbox.refuse(self._outbox.root_not_found(text), clip.place, text)
+            self._collector.refuse(self._collector.root_not_found(text), clip.place, text)
         clip.stop()
 
     def _child(self, node: Node | None, trail: Trail, closer: int, ranged: bool) -> Steps[None]:
         """`ranged`: a wildcard took it."""
-        before = self._delivery.events, self._outbox.count
+        before = self._delivery.events, self._collector.count
         yield from self._item(node, trail, closer) if node else self._pass_over()
-        if ranged and before == (self._delivery.events, self._outbox.count):
+        if ranged and before == (self._delivery.events, self._collector.count):
             self._delivery.note_lack()
-        if node or self._outbox.count != before[1]:
+        if node or self._collector.count != before[1]:
             yield from self._note_reported()
 
     def _record(self, clip: Clip, node: Node, trail: Trail, closer: int | None) -> Steps[None]:
-        self._outbox.record_path = node.path
+        self._collector.record_path = node.path
         yield from self.grammar.value()
         place, text = clip.place, clip.text()
         yield from self._check_follower(closer, may_be_cut=text[-1:].isdigit())
         if complaint := self._judge(text):
             self._delivery.note_find()
-            self._outbox.refuse(complaint, place, text)
+            self._collector.refuse(complaint, place, text)
         else:
             if not (record := compact(text)):
                 record, self._splitter.lenient = compact_by_hand(text), True
@@ -140,10 +140,10 @@ class Walker:
 
     def _judge(self, text: bytes) -> Complaint | None:
         if len(text) > self._limits.max_record_bytes:
-            return self._outbox.too_large(text)
+            return self._collector.too_large(text)
         if not is_utf8(text):
-            return self._outbox.undecodable()
-        return self._outbox.too_deep() if deeper_than(self._limits.max_depth, text) else None
+            return self._collector.undecodable()
+        return self._collector.too_deep() if deeper_than(self._limits.max_depth, text) else None
 
     def _container(self, opener: int, node: Node, trail: Trail) -> Steps[None]:
         try:
@@ -167,7 +167,7 @@ class Walker:
                 yield from self._child(node.child(name), (*trail, name), CLOSE_OBJECT, bool(node.other))
             else:
                 too_long = self._containers.name_too_long
-                yield from self._pass_over(_LONG_NAME if too_long else self._outbox.undecodable())
+                yield from self._pass_over(_LONG_NAME if too_long else self._collector.undecodable())
                 yield from self._note_reported()
             if not (yield from self._containers.next(OPEN_OBJECT)):
                 return
@@ -199,8 +199,8 @@ class Walker:
         try:
             yield from self.grammar.value()
             if complaint or not self._passed.is_utf8():
-                complaint = complaint or self._outbox.undecodable()
-                self._outbox.refuse(complaint, self._passed.place, self._passed.text())
+                complaint = complaint or self._collector.undecodable()
+                self._collector.refuse(complaint, self._passed.place, self._passed.text())
         finally:
             self._passed.stop()
 
@@ -210,7 +210,7 @@ class Walker:
             self.last_line = window.place().line
             if (yield from window.skip(GAP)) in MARKS:
                 raise Fault(window, Due.NO_MARK)
-        elif (byte := (yield from window.skip(SPACE))) not in pairing.FOLLOWERS[closer] or (
+        elif (byte := (yield from window.skip(SPACE))) not in skipping.FOLLOWERS[closer] or (
             may_be_cut and byte == END
         ):
             raise Fault(window, Due.COMMA)
@@ -219,12 +219,14 @@ class Walker:
         """Reports what broke: the whole `item` or, with None, what is left of it."""
         window, clip = self._window, item or self._unreported
         fault.in_array = closer == CLOSE_ARRAY
-        paired = yield from pairing.pass_broken(window, fault, closer)
+        paired = yield from skipping.pass_broken(window, fault, closer)
         while not paired and window.offset < clip.place.offset + KEPT_BYTES and window.pos < len(window.text):
             window.pos = len(window.text)
             yield from window.need(1)
         text = clip.text()[: None if paired else KEPT_BYTES]
-        self._outbox.refuse_broken(fault, clip.place, text, record, top_level=bool(item) and closer is None)
+        self._collector.refuse_broken(
+            fault, clip.place, text, record, top_level=bool(item) and closer is None
+        )
         if not paired:
             raise Lost
         if closer is None:

@@ -11,10 +11,10 @@ from jsondrop.config.units import KiB, MiB
 from jsondrop.errors import BadFile
 from jsondrop.reading.paths import suggest_root
 from jsondrop.reading.records import BadRecord, Filtered, Run, Tick
+from jsondrop.shaping.bundler import Bundler
 from jsondrop.shaping.columns import Columns, Table, TooMuch
 from jsondrop.shaping.levels import Sightings
 from jsondrop.shaping.messages import Messages
-from jsondrop.shaping.outbox import Outbox
 from jsondrop.shaping.picking import non_objects
 from jsondrop.shaping.steps import Row, Steps
 from jsondrop.shaping.values import Fault, Members
@@ -52,7 +52,7 @@ class Shaper:
         self._feed = plan.steps.feed
         self._limit = min(max_message_bytes, self._feed.limits.max_message_bytes)
         self._room = self._limit - header_bytes
-        self._outbox = Outbox(keyed=self._feed.key is not None, exploded=self._feed.explode is not None)
+        self._bundler = Bundler(keyed=self._feed.key is not None, exploded=self._feed.explode is not None)
         self._seen = Sightings()
         self._root_hint: str | None = None
         self._filtered = self._effort = 0
@@ -112,7 +112,7 @@ class Shaper:
                 yield from self._shape_batch(run, (start + end) // 2, end)
             return
         yield from self._post_table(run, start, end, table)
-        yield from self._outbox.drain() if self._outbox.full else [Tick()]
+        yield from self._bundler.drain() if self._bundler.full else [Tick()]
 
     def _post_table(self, run: Run, start: int, end: int, table: Table) -> Iterator[Shaped]:
         room = self._room - _LONGEST_ID - max(map(len, table.keys), default=0)
@@ -123,7 +123,7 @@ class Shaper:
             rows = slice(bisect_left(table.owners, done), bisect_left(table.owners, doubtful))
             owners = table.owners[rows]
             good = len(set(owners)) if self._feed.explode else len(owners)
-            self._outbox.add_records(owners, table.texts[rows], table.keys[rows], good)
+            self._bundler.add_records(owners, table.texts[rows], table.keys[rows], good)
             self._filtered += doubtful - done - good
             if doubtful < run.first + end:
                 yield from self._shape_record(run, doubtful - run.first)
@@ -171,9 +171,9 @@ class Shaper:
         for position, row in enumerate(rows, 1):
             if row:
                 done += 1
-                self._outbox.add_row(number, done, *row, is_last=done == count)
-            if self._outbox.full:
-                yield from self._outbox.drain()
+                self._bundler.add_row(number, done, *row, is_last=done == count)
+            if self._bundler.full:
+                yield from self._bundler.drain()
             elif not position % BATCH_RECORDS:
                 yield Tick()
 
@@ -200,7 +200,7 @@ class Shaper:
         return size
 
     def _drain(self) -> Iterator[Messages | Filtered]:
-        yield from self._outbox.drain()
+        yield from self._bundler.drain()
         if self._filtered:
             count, self._filtered = self._filtered, 0
             yield Filtered(count)

@@ -8,7 +8,7 @@ from jsondrop.shaping.messages import Messages
 _MOST_MESSAGES = 16384
 
 
-class Outbox:
+class Bundler:
     def __init__(self, *, keyed: bool, exploded: bool) -> None:
         self._keyed = keyed
         self._exploded = exploded

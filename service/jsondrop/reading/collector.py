@@ -28,7 +28,7 @@ class Complaint(NamedTuple):
     message: str
 
 
-class Outbox:
+class Collector:
     def __init__(self, plan: ReadingPlan, transcoder: Transcoder) -> None:
         self.count = 0
         self.record_path = "$"
