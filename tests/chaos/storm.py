@@ -178,7 +178,7 @@ class Storm:
             worker.check()
             worker.process.terminate()
         for worker in self._workers:
-            assert worker.stop() == 0, worker.last_words()
+            assert worker.process.wait(60) == 0, worker.last_words()
         # It ends whatever transaction a stop has left open, behind which the checker could not read.
         self._rig.run_once(**self._program)
         self._rig.sqs.delete_queue(QueueUrl=self._queue)

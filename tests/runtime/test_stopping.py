@@ -1,5 +1,7 @@
 """SIGTERM ends the service cleanly, whatever state its servers are in."""
 
+import time
+
 from jsondrop.dev.process import LOOPBACK, free_port
 from tests.support.deliveries import LARGE, assert_arrived_once, key_on, lines
 from tests.support.patched import patched, release_halts, wait_for_halt
@@ -46,4 +48,7 @@ def test_a_service_that_has_never_reached_kafka_stops(rig):
     service = rig.start(wait=False)
     service.wait_until(lambda: "cannot connect" in service.output())
     assert (service.request("/healthz")[0], service.ready()) == (200, False)
+    service.process.terminate()
+    rig.wait_until(lambda: '"stopped"' in service.output(), "the stop", every=0.005)
+    time.sleep(0.02)  # into the interpreter's exit, where a second signal must do no harm
     assert service.stop() == 0

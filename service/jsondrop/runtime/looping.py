@@ -11,15 +11,23 @@ from jsondrop.errors import ConfigError, Unavailable
 
 T = TypeVar("T")
 
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+
 
 def run_until_signal(main: Callable[[asyncio.Event], Awaitable[T]]) -> T:
     """`main` gets an event that SIGTERM and SIGINT set."""
 
     async def with_signals() -> T:
-        stop = asyncio.Event()
-        for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        return await main(stop)
+        stop, loop = asyncio.Event(), asyncio.get_running_loop()
+        for number in _STOP_SIGNALS:
+            loop.add_signal_handler(number, stop.set)
+        try:
+            return await main(stop)
+        finally:
+            # The process is ending, and one more signal must not turn its clean exit into a death.
+            for number in _STOP_SIGNALS:
+                loop.remove_signal_handler(number)
+                signal.signal(number, signal.SIG_IGN)
 
     try:
         return uvloop.run(with_signals())
