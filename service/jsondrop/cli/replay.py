@@ -1,9 +1,9 @@
 """`jsondrop replay`."""
 
 import asyncio
+import os
 import sys
 from collections import Counter
-from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -73,9 +73,7 @@ async def _replay(
         done[result.action] += 1
         advance(1)
         if result.action == "replayed":
-            # A reader that has seen enough must not stop the replay.
-            with suppress(BrokenPipeError):
-                click.echo(printable(f"{result.file.place} -> {result.file.source}"), file=sys.stdout)
+            _print(f"{result.file.place} -> {result.file.source}")
         else:
             say(f"{result.action} {result.file.place}: {result.reason}")
 
@@ -89,6 +87,13 @@ async def _replay(
         with progress_bar("Replaying", len(plan.files)) as advance:
             await replay.run(plan.files, report)
     return done
+
+
+def _print(line: str) -> None:
+    try:
+        click.echo(printable(line), file=sys.stdout)
+    except BrokenPipeError:  # a reader that has seen enough must not stop the replay
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _explain_gaps(plan: Plan) -> list[Action]:

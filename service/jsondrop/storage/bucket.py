@@ -129,18 +129,24 @@ class Bucket:
             raise
         etag_in(response, f"write {key}")
 
-    async def copy(self, upload: Upload, target: str, more_metadata: Mapping[str, str] | None = None) -> str:
+    async def copy(
+        self, upload: Upload, target: str, more_metadata: Mapping[str, str] | None = None, pinned: bool = True
+    ) -> str:
         """Returns the copy's ETag. Raises Taken or Superseded where the store honours those conditions."""
         try:
             with aws_step("s3", f"copy {upload.key} to {target}"):
-                return await Copy(self.client, self.name, upload, target).run(more_metadata or {})
+                return await Copy(self.client, self.name, upload, target, pinned).run(more_metadata or {})
         except Refused as error:
             # Stores disagree on the code for a failed condition and a missing source, so look.
             if error.status not in (400, 404, 412):
                 raise
             if await self.head(target):
                 raise Taken from error
-            if error.code in _GONE or not upload.is_same(await self.head(upload.key)):
+            unchanged = upload.is_same(await self.head(upload.key))
+            if unchanged and pinned and error.status == 412:
+                # SeaweedFS compares with another ETag than it shows, for some multipart uploads.
+                return await self.copy(upload, target, more_metadata, pinned=False)
+            if error.code in _GONE or not unchanged:
                 await self.ping()
                 raise Superseded from error
             raise

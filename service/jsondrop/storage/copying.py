@@ -27,7 +27,9 @@ _HEADERS = (
 class Copy:
     """Raises botocore's errors. It fails if the target exists, on stores that honour the condition."""
 
-    def __init__(self, client: Any, bucket: str, upload: Upload, target_key: str) -> None:
+    def __init__(
+        self, client: Any, bucket: str, upload: Upload, target_key: str, pinned: bool = True
+    ) -> None:
         self._client = client
         self._upload = upload
         self._doing = f"copy {upload.key} to {target_key}"
@@ -35,7 +37,7 @@ class Copy:
         self._source = {"Bucket": bucket, "Key": upload.key}
         if upload.version_id:
             self._source["VersionId"] = upload.version_id
-        self._from = {"CopySource": self._source, "CopySourceIfMatch": upload.etag}
+        self._from = {"CopySource": self._source, **({"CopySourceIfMatch": upload.etag} if pinned else {})}
         kept = {
             "StorageClass": upload.storage_class,
             "ServerSideEncryption": upload.encryption,

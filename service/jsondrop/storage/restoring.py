@@ -39,7 +39,8 @@ class Restore(Copy):
     """Several stores ignore If-None-Match on a plain copy, but honour it on a PUT and on a copy in parts."""
 
     def __init__(self, bucket: Bucket, upload: Upload, target: str) -> None:
-        super().__init__(bucket.client, bucket.name, upload, target)
+        # Stores disagree on a condition on the source, so a look after the parts stands for it.
+        super().__init__(bucket.client, bucket.name, upload, target, pinned=False)
         self._bucket = bucket
 
     async def if_free(self, metadata: Mapping[str, str], last_look: Callable[[], Awaitable[None]]) -> None:
@@ -47,6 +48,8 @@ class Restore(Copy):
 
         async def copy_parts(multipart: Mapping[str, str]) -> list[str]:
             etags = await self._copy_parts(multipart)
+            if not self._upload.is_same(await self._bucket.head(self._upload.key)):
+                raise Superseded
             await last_look()
             return etags
 
