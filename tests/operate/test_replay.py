@@ -146,7 +146,7 @@ def test_a_copy_whose_answer_is_lost_is_not_made_again(rig, proxy, jsondrop):
     ]
 
 
-def test_a_newer_upload_is_neither_overwritten_nor_shadowed(store, rig, proxy, jsondrop):
+def test_a_newer_upload_is_neither_overwritten_nor_shadowed(rig, proxy, jsondrop):
     rig.configure(feeds={"orders": {"fields": {"id": {"path": "id", "type": "integer"}}}})
     for name in ("waiting", "finished", "rejected", "racing", "removed"):
         put(rig, f"orders/{name}.json", f"old {name}")
