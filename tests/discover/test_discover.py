@@ -57,6 +57,16 @@ def round_trip(discover, tmp_path):
     return run
 
 
+def test_objects_that_the_root_leaves_out_are_named(discover):
+    printed = discover({"data": {"new": ROWS, "gone": [{"at": 9}], "tags": ["a"]}}).stdout
+    assert [line.split()[-1] for line in printed.splitlines() if "Not read" in line] == ["$.data.gone"]
+
+
+def test_the_records_of_a_cut_document_are_still_found(discover):
+    printed = discover(json.dumps({"rows": ROWS})[:-8], status=3).stdout
+    assert yaml.safe_load(printed)["feeds"]["discovered"]["root"] == "$.rows"
+
+
 @pytest.mark.parametrize(
     ("content", "root"),
     [

@@ -78,6 +78,60 @@ def test_a_file_that_expands_too_far_is_stopped_early(monkeypatch, data, setting
     assert (fatal.code, "max_expansion" in fatal.message) == ("too_large", True)
 
 
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_the_counts_at_a_fatal_problem_do_not_depend_on_how_the_bytes_arrive(monkeypatch, pack):
+    monkeypatch.setattr(engine_module, "STRIDE_BYTES", 1000)
+    data = pack("".join(f'{{"id":{n},"s":"{"x" * 300}"}}\n' for n in range(3000)).encode())
+    first, *others = (
+        verdict_on(data, chunk=size, limits={"max_file_bytes": 700_000}) for size in (700, 50_000, 1 << 20)
+    )
+    assert (first.errors[0].code, first.tally.good > 0, others) == ("too_large", True, [first, first])
+
+
+@pytest.mark.parametrize(
+    ("wrap", "root", "suggested"),
+    [("%s", "$", "$.rows"), ("[%s]", "$", "$[*].rows"), ('{"a":[],"b":%s}', ["a", "b"], "$.b.rows")],
+)
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"fields": {"id": "id"}},
+        {"limits": {"max_message_bytes": 2000}},
+        {"limits": {"max_record_bytes": 2000}},
+    ],
+)
+def test_a_suggested_root_starts_at_the_top_of_the_file(wrap, root, suggested, settings):
+    data = wrap % json.dumps({"rows": [{"id": 1}] * 300})
+    assert f"root: {suggested}" in verdict_on(data, root=root, **settings).errors[0].message
+    assert verdict_on(data, root=suggested, **settings).tally.good == 300
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        ("m[-1].n", 2),
+        ("m[*].n", [1, 2]),
+        ("m[?@.n > 1].n", [2]),
+        ("m[?@.n == $.want].n", [1]),
+        ("$..n", [1, 2]),
+        ("absent[*]", []),
+        ("absent[-1]", None),
+    ],
+)
+@pytest.mark.parametrize("settings", [{}, {"flatten": True}])
+def test_context_takes_any_path(path, value, settings):
+    data = '{"r":[{},{}],"m":[{"n":1},{"n":2}],"want":1}'
+    _, outputs, _ = prepare(data, root="r", context={"c": path}, **settings)
+    lines = b"".join(output.lines for output in outputs if isinstance(output, Messages))
+    assert list(map(json.loads, lines.splitlines())) == [{"c": value}] * 2
+
+
+def test_a_context_too_large_for_a_message_costs_only_its_own_records():
+    data = json.dumps({"r": [{}, {}], "m": [0] * 2000}) + json.dumps({"r": [{}], "m": [0]})
+    tally = verdict_on(data, root="r", context={"c": "m[*]"}, limits={"max_message_bytes": 2000}).tally
+    assert (tally.bad_by_code, tally.good) == ({"too_large": 2}, 1)
+
+
 def test_the_hashes_cover_the_stored_bytes_even_after_a_fatal_problem():
     data = b"PK\x03\x04" + bytes(1000)
     engine, _, _ = prepare(data, chunk=300, control_file=True)

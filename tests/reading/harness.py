@@ -57,7 +57,9 @@ def _gather(items, result):
                     result.records.append(bytes(record).decode())
                     result.numbers.append(item.first + index)
                     result.origins.append(item.origin_of(index))
-                    result.contexts.append({name: text.decode() for name, text in item.context.items()})
+                    result.contexts.append(
+                        {name: text.decode() for name, text in item.contexts[index].items()}
+                    )
             case BadRecord():
                 assert item.record == result.count + 1
                 result.bad.append(item)

@@ -51,6 +51,11 @@ def test_records_are_bad_if_the_value_breaks_before_their_context(rest, code):
     assert "'batch'" in result.bad[0].message
 
 
+@pytest.mark.parametrize("rest", ["12", '"say "hi""}', "1 000}"])
+def test_the_start_of_a_broken_value_is_no_context(rest):
+    assert read_all_ways(f'{{"r":[{A}],"b":{rest}', root="r", context={"b": "b"}).records == []
+
+
 @pytest.mark.parametrize("text", [f'{{"b":7,"r":[{A},{{"id', f'{{"r":[{{x}},{A}],"b":7}}'])
 def test_other_damage_leaves_the_context_standing(text):
     result = read_all_ways(text, root="r", context={"b": "b"})

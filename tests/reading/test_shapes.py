@@ -132,7 +132,7 @@ def test_only_a_lone_wrapper_is_noted():
         ({"root": "a[0,1]"}, "root: "),
         ({"root": ["a.*", "*.b.c"]}, "root: .* overlap"),
         ({"root": "a.*", "context": {"k": {"wildcard": 2}}}, "context.k: "),
-        ({"context": {"k": "a[*]"}}, "context.k: "),
+        ({"context": {"k": "a[*"}}, "context.k: "),
         ({"join_text": "$$"}, "join_text: "),
     ],
 )

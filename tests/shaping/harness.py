@@ -42,7 +42,11 @@ def run_of(records, context=None, first=1):
     texts = [compact(record) for record in records]
     context = {name: compact(value) for name, value in (context or {}).items()}
     mixed = [Raw(text) if number % 2 else text for number, text in enumerate(texts)]
-    return Run(first, mixed, lambda index: Origin(first + index, 1, texts[index].decode()), context)
+
+    def origin_of(index):
+        return Origin(first + index, 1, texts[index].decode())
+
+    return Run(first, mixed, origin_of, lambda _: "$", [context] * len(texts))
 
 
 def gather(outputs):

@@ -81,6 +81,8 @@ def test_the_quick_way_agrees_with_the_general_one(seed, monkeypatch):
         feed, limit = random_feed(rng, kinds), rng.choice([300, 3000, 1_000_000])
         records = [random_value(rng, kinds, "c", 3).encode() for _ in range(30)]
         run = run_of(records, {"day": rng.choice([7, {"n": "x"}])} if "context" in feed else None, first=95)
+        if "context" in feed and rng.random() < 0.5:
+            run.contexts = [{"day": rng.choice([b"7", b'"%d"', b'{"n":1}'])} for _ in records]
         quick, general = plan_of(**feed), plan_of(**feed)
         assert quick.columns
         general.columns, general.changes_nothing = None, False

@@ -4,6 +4,7 @@ import pytest
 
 from jsondrop.errors import BadFile, ConfigError
 from jsondrop.reading.records import BadRecord, Tick
+from jsondrop.shaping import shaper, values
 from jsondrop.shaping.messages import Messages
 from jsondrop.shaping.shaper import Shaper
 from tests.shaping.harness import gather, plan_of, run_of, shape
@@ -52,6 +53,10 @@ def test_fields_that_find_nothing_anywhere_reject_the_file_and_suggest_a_root():
     with pytest.raises(BadFile, match=r"root: \$\.orders") as caught:
         shape({"orders": [{"id": 1}]}, fields={"id": "id"})
     assert caught.value.code == "fields_not_found"
+
+
+def test_fields_of_an_exploded_array_that_was_found_are_no_sign_of_a_forgotten_root():
+    assert shape({"a": [{}]}, explode={"path": "a", "fields": {"x": "x"}}).values == [{"x": None}]
 
 
 def test_one_null_that_was_written_is_enough_to_be_found():
@@ -117,6 +122,38 @@ def test_elements_that_give_no_row_still_let_others_have_a_turn():
     plan = plan_of(explode={"path": "a", "explode": {"path": "b", "keep_empty": False}})
     outputs = list(Shaper(plan, 1_000_000, 0).shape(run_of([{"a": [{}] * 20_000}])))
     assert sum(isinstance(output, Tick) for output in outputs) > 10
+
+
+@pytest.fixture
+def small_budget(monkeypatch):
+    monkeypatch.setattr(shaper, "MOST_OPENED_VALUES", 200)
+    monkeypatch.setattr(values, "_MOST_LISTED", 50)
+
+
+@pytest.mark.usefixtures("small_budget")
+@pytest.mark.parametrize("many", [[{"x": "1"}] * 300, {f"n{number}": "1" for number in range(300)}])
+@pytest.mark.parametrize(
+    "feed",
+    [
+        {"fields": {"x": "$..x"}},
+        {"exclude": "a.*"},
+        {"parse_json": "a.*"},
+        {"where": "length(@.a) > 0"},
+        {"clean_names": True},
+    ],
+)
+def test_a_record_with_too_many_values_to_open_is_bad_until_the_limit_is_raised(feed, many):
+    records = [{"a": [{"x": 1}]}] * 100 + [{"a": many}, {"a": [{"x": 1}]}]
+    assert [(bad.code, bad.record) for bad in shape(*records, **feed).bad] == [("too_large", 101)]
+    assert shape(*records, limits={"max_record_bytes": "128MiB"}, **feed).good == 102
+
+
+@pytest.mark.usefixtures("small_budget")
+def test_each_exploded_row_has_its_own_budget_and_fields_share_what_they_open():
+    record = {"wide": {f"n{number}": "\ud83d" for number in range(80)}, "a": list(range(1000))}
+    fields = {name: f"wide.{name}" for name in ("n0", "n1", "n2")}
+    result = shape(record, fields=fields, explode={"path": "a", "fields": {"v": "$"}})
+    assert result.values == [dict.fromkeys(fields, "\ud83d") | {"v": number} for number in range(1000)]
 
 
 @pytest.mark.parametrize("inner", [b"1", rb'{"\ud83d":"\ud83d"}'])

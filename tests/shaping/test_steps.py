@@ -63,6 +63,11 @@ def test_invalid_embedded_json_is_a_bad_record(text):
     assert shape({"b": text}, parse_json="b").codes == ["embedded_json"]
 
 
+def test_embedded_json_follows_nan_as_null():
+    result = shape({"b": '[NaN, "NaN", -Infinity]'}, parse_json="b", nan_as_null=True)
+    assert result.lines == ['{"b":[null,"NaN",null]}']
+
+
 def test_embedded_json_counts_toward_the_depth_limit():
     records = [{"b": "[" * depth + "]" * depth} for depth in (499, 500, 100_000)]
     assert shape(*records, parse_json="b").codes == ["too_deep"] * 2

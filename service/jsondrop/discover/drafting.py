@@ -19,6 +19,8 @@ def draft_feed(root: Root, records: Profile) -> list[str]:
     names = _Names()
     shaping = _level(records, names, "", depth=0)
     lines = [f"root: {scalar(path_of(root.trail))}"]
+    for trail in root.passed_over[:_MOST_SUGGESTIONS]:
+        lines.append(f"# Not read, though it holds objects too: {scalar(path_of(trail))}")
     if not root.unwrap:
         lines.append("unwrap: false")
     return lines + _context(root, names) + shaping

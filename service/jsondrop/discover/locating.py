@@ -11,7 +11,6 @@ from jsondrop.discover.spelling import Every, Trail, has_path
 from jsondrop.shaping.values import (
     ARRAY,
     OBJECT,
-    STRING_PATTERN,
     Members,
     Value,
     elements,
@@ -24,8 +23,9 @@ _DEEPEST = 12
 _LARGEST_RECORD = 2 * MiB
 _MANY_NAMES = 50
 _COMPARED = 20
-_UP_TO_BRACKET = re.compile(rb'(?:[^][{}"]++|%b)*+([][{}])' % STRING_PATTERN)
-_SCALARS = re.compile(rb"(?:\s*+,?\s*+(?:%b|[\w.+-]++)(?=\s*+,))++" % STRING_PATTERN)
+_STRING = rb'"(?:[^"\\]++|\\.)*+"'
+_UP_TO_BRACKET = re.compile(rb'(?:[^][{}"]++|%b)*+([][{}])' % _STRING)
+_SCALARS = re.compile(rb"(?:\s*+,?\s*+(?:%b|[\w.+-]++)(?=\s*+,))++" % _STRING)
 _CLOSERS = {b"{": b"}", b"[": b"]"}
 
 
@@ -36,6 +36,8 @@ class Root:
     selects_arrays: bool = False
     around: tuple[Trail, ...] = ()
     """Single values outside the records, which `context` could add to them."""
+    passed_over: tuple[Trail, ...] = ()
+    """Other arrays of objects there."""
 
 
 class _Candidate(NamedTuple):
@@ -71,8 +73,13 @@ def locate(values: Sequence[Value]) -> Root:
         return Root(selects_arrays=True)
     while len(found.trail) < _DEEPEST and (inner := _within(found, is_document=len(values) == 1)):
         found = inner
-    around = tuple(_single_values(values[0], (), found.trail)) if found.trail else ()
-    return Root(found.trail, selects_arrays=found.selects_arrays, around=around)
+    outside = list(_outside(values[0], (), found.trail)) if found.trail else []
+    return Root(
+        found.trail,
+        selects_arrays=found.selects_arrays,
+        around=tuple(trail for trail, value in outside if opening(value) != ARRAY),
+        passed_over=tuple(trail for trail, value in outside if _are_objects(elements(value) or ())),
+    )
 
 
 def _within(outer: _Candidate, is_document: bool) -> _Candidate | None:
@@ -136,14 +143,16 @@ def _is_keyed_by_data(inside: Members) -> bool:
     return len(values) >= _MANY_NAMES or all(2 * len(first & names) > len(first | names) for names in others)
 
 
-def _single_values(value: Value, trail: Trail, root: Trail) -> Iterator[Trail]:
+def _outside(value: Value, trail: Trail, root: Trail) -> Iterator[tuple[Trail, Value]]:
+    """The scalars and arrays that `root` passes over, near the top."""
     if trail == root or root[len(trail) : len(trail) + 1] == (Every.MEMBER,) or len(trail) > 2:
         return
     for name, member in (members(value) or {}).items():
+        below = (*trail, name)
         if opening(member) == OBJECT and has_path(name):
-            yield from _single_values(member, (*trail, name), root)
-        elif opening(member) != ARRAY and has_path(name):
-            yield (*trail, name)
+            yield from _outside(member, below, root)
+        elif below != root[: len(below)] and has_path(name):
+            yield below, member
 
 
 def _all_elements(arrays: Sequence[Value]) -> list[Value]:

@@ -97,9 +97,13 @@ class Survey:
         return {"charset": self.charset} if self.charset else {}
 
     def _locate(self) -> Root:
+        head = self._head()
+        return locate(self._values_in(head) or self._values_in(closed(head)))
+
+    def _values_in(self, text: bytes) -> list[Raw]:
         settings = {"unwrap": False, "nan_as_null": True, "limits": _WIDEST}
-        runs = (item for item in self._read(iter([self._head()]), settings) if isinstance(item, Run))
-        return locate([Raw(record) for run in runs for record in run.records])
+        runs = (item for item in self._read(iter([text]), settings) if isinstance(item, Run))
+        return [Raw(record) for run in runs for record in run.records]
 
     def _head(self) -> bytes:
         decompressor, transcoder, text = Decompressor(), Transcoder(self.charset), bytearray()

@@ -7,7 +7,7 @@ from typing import IO
 
 import msgspec
 
-from jsondrop.config.units import MiB
+from jsondrop.config.units import KiB, MiB
 from jsondrop.errors import BadFile
 from jsondrop.prepare.receipt import FILE_ID_LENGTH, Notice, Problem
 from jsondrop.prepare.recipe import CompiledFeed
@@ -20,6 +20,8 @@ from jsondrop.shaping.shaper import Shaper
 SOURCE_HEADER = "jsondrop.source"
 ID_HEADER = "jsondrop.id"
 EXPANSION_FREE_BYTES = 256 * MiB
+STRIDE_BYTES = 256 * KiB
+"""The reader always gets so many, so that its counts at a fatal problem depend on the file alone."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Engine:
         self._hashes = {"sha256": hashlib.sha256()}
         if feed.settings.control_file:
             self._hashes["md5"] = hashlib.md5(usedforsecurity=False)
+        self._unread = b""
         self._bytes_written = 0
         self.bytes_stored = 0
         self.tally = Tally()
@@ -74,10 +77,16 @@ class Engine:
         self.bytes_stored += len(chunk)
         for state in self._hashes.values():
             state.update(chunk)
-        if not self.tally.fatal:
-            yield from self._outputs(self._reader.feed(chunk))
+        data = self._unread + chunk
+        whole = len(data) - len(data) % STRIDE_BYTES
+        self._unread = data[whole:]
+        for start in range(0, whole, STRIDE_BYTES):
+            if not self.tally.fatal:
+                yield from self._outputs(self._reader.feed(data[start : start + STRIDE_BYTES]))
 
     def finish(self) -> Iterator[Output]:
+        if not self.tally.fatal:
+            yield from self._outputs(self._reader.feed(self._unread))
         if not self.tally.fatal:
             yield from self._outputs(self._reader.finish())
         if self.tally.fatal:

@@ -1,7 +1,7 @@
 """Numbers the records, gathers them into runs, and words what is wrong with the bad ones."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import NamedTuple
 
 from msgspec import Raw
@@ -12,7 +12,7 @@ from jsondrop.reading.faults import Due, Fault, cause_of
 from jsondrop.reading.paths import suggest_root
 from jsondrop.reading.places import Place
 from jsondrop.reading.plan import ReadingPlan
-from jsondrop.reading.records import BadRecord, Filtered, Origin, Run
+from jsondrop.reading.records import BadRecord, ContextValues, Filtered, Origin, Run
 from jsondrop.reading.spans import Records
 from jsondrop.reading.tokens import WHITE
 
@@ -39,20 +39,18 @@ class Collector:
         self._ready: list[Run | BadRecord | Filtered] = []
         self._records: list[bytes | Raw] = []
         self._starts: list[int] = []
-        self._locators: list[Locator] = []
-        self._context: Mapping[str, bytes] = {}
+        self._parts: list[tuple[Locator, str]] = []
+        self._contexts: list[ContextValues] = []
 
     def take(self) -> list[Run | BadRecord | Filtered]:
         self._end_run()
         ready, self._ready = self._ready, []
         return ready
 
-    def add(self, records: Records, locator: Locator, context: Mapping[str, bytes]) -> None:
-        if context is not self._context and context != self._context:
-            self._end_run()
-            self._context = context
+    def add(self, records: Records, locator: Locator, contexts: list[ContextValues]) -> None:
         self._starts.append(len(self._records))
-        self._locators.append(locator)
+        self._parts.append((locator, self.record_path))
+        self._contexts += contexts
         self._records += records
         self.count += len(records)
 
@@ -97,8 +95,8 @@ class Collector:
 
     def too_large(self, text: bytes, what: str = "the record") -> Complaint:
         message = f"{what} is larger than {self._limits.max_record_bytes:,} bytes (limits.max_record_bytes)"
-        if text.startswith(b"{") and (inner := suggest_root(text)):
-            message += f"; if it only wraps the records, set root: {self.record_path[:120]}{inner[1:]}"
+        if text.startswith(b"{") and (root := suggest_root(text, self.record_path)):
+            message += f"; if it only wraps the records, set root: {root}"
         return Complaint("too_large", message)
 
     def undecodable(self) -> Complaint:
@@ -113,14 +111,17 @@ class Collector:
         return Complaint("root_not_found", message)
 
     def _end_run(self) -> None:
-        records, starts, locators, show = self._records, self._starts, self._locators, self._transcoder.show
+        records, starts, parts, show = self._records, self._starts, self._parts, self._transcoder.show
         if not records:
             return
 
         def origin_of(index: int) -> Origin:
             part = bisect_right(starts, index) - 1
-            place, text = locators[part](index - starts[part])
+            place, text = parts[part][0](index - starts[part])
             return Origin(place.line, place.column, show(text))
 
-        self._ready.append(Run(self.count - len(records) + 1, records, origin_of, self._context))
-        self._records, self._starts, self._locators = [], [], []
+        def path_of(index: int) -> str:
+            return parts[bisect_right(starts, index) - 1][1]
+
+        self._ready.append(Run(self.count - len(records) + 1, records, origin_of, path_of, self._contexts))
+        self._records, self._starts, self._parts, self._contexts = [], [], [], []

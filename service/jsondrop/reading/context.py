@@ -13,14 +13,17 @@ from jsondrop.reading.compact import compact, compact_by_hand, deeper_than
 from jsondrop.reading.containers import Containers
 from jsondrop.reading.faults import Fault
 from jsondrop.reading.plan import Node, ReadingPlan
+from jsondrop.reading.records import ContextValues
 from jsondrop.reading.selection import Trail, pick
-from jsondrop.reading.skipping import close_brackets
+from jsondrop.reading.skipping import check_follower, close_brackets
 from jsondrop.reading.spans import Splitter, value_end
-from jsondrop.reading.tokens import CLOSER_OF, OPEN_OBJECT, SPACE
+from jsondrop.reading.tokens import CLOSE_ARRAY, CLOSE_OBJECT, CLOSER_OF, OPEN_OBJECT, SPACE
 from jsondrop.reading.window import Clip, Steps, Window
 
 THOROUGH_BYTES = 256 * KiB
 """A value up to this size is searched to its end, so that the last of a repeated name counts."""
+
+_encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class Context:
@@ -33,7 +36,7 @@ class Context:
         self.complaint: Complaint | None = None
         """Why the value's records are bad, if they are."""
 
-    def at(self, node: Node, trail: Trail) -> Mapping[str, bytes]:
+    def at(self, node: Node, trail: Trail) -> ContextValues:
         if not self._plan.context_wildcards:
             return self._values
         taken = self._plan.context_wildcards.items()
@@ -102,7 +105,7 @@ class Lookahead:
         if here := [name for name, path in wanted.items() if path == trail]:
             self._window.hold()
             try:
-                value = yield from self._read(here[0])
+                value = yield from self._read(here[0], trail)
             except Fault:
                 self._window.rewind()
                 raise
@@ -139,12 +142,15 @@ class Lookahead:
             if not (may_hold_records and (yield from close_brackets(self._window, fault))):
                 raise
 
-    def _read(self, name: str) -> Steps[bytes | Complaint]:
+    def _read(self, name: str, trail: Trail) -> Steps[bytes | Complaint]:
         limits = self._plan.feed.limits
         self._clip.restart(limits.max_record_bytes + 1)
         yield from self._containers.grammar.value()
         text = self._clip.text()
         self._clip.stop()
+        if trail:
+            closer = CLOSE_ARRAY if isinstance(trail[-1], int) else CLOSE_OBJECT
+            yield from check_follower(self._window, closer, text)
         if len(text) > limits.max_record_bytes:
             return self._collector.too_large(b"", f"the context {name!r}")
         if not is_utf8(text):
@@ -162,4 +168,4 @@ def _from_path(source: str | ContextSource, path: str) -> bytes:
 
 
 def _json(key: str | int) -> bytes:
-    return json.dumps(key, ensure_ascii=False).encode(errors="backslashreplace")
+    return b"%d" % key if isinstance(key, int) else _encode(key).encode(errors="backslashreplace")

@@ -52,7 +52,7 @@ class Delivery:
             for index in range(len(records)):
                 self._collector.refuse(complaint, *locator(index))
         elif records:
-            self._collector.add(records, locator, self._context.at(node, trail))
+            self._collector.add(records, locator, [self._context.at(node, trail)] * len(records))
 
     def batch(self, batch: Batch, node: Node, trail: Trail, keys: Sequence[Key]) -> Iterator[int | None]:
         """Delivers the items of the container at `trail` or, with no `keys`, top-level values.

@@ -39,13 +39,15 @@ def spell_path(names: Iterable[str]) -> str:
     )
 
 
-def suggest_root(record: bytes) -> str | None:
-    """The path of the largest array of objects near the start of `record`, which may be cut short."""
-    return _largest_array(record[:SEARCHED_BYTES])[0]
+def suggest_root(record: bytes, record_path: str = "$") -> str | None:
+    """The root of the largest array of objects near the start of `record`, which may be cut short."""
+    inner = _largest_array(record[:SEARCHED_BYTES])[0]
+    root = inner and record_path + inner[1:]
+    return root if root and len(root) <= _LONGEST_SUGGESTION else None
 
 
 def wrapped_root(record: bytes) -> str | None:
-    """The same, if the compact `record` is little more than that array."""
+    """Its path from the record, if the compact `record` is little more than that array."""
     head = record[:SEARCHED_BYTES]
     path, size = _largest_array(head)
     if path and (2 * size >= len(head) or b"," not in head[: head.find(b"[")] + head[head.rfind(b"]") :]):

@@ -4,10 +4,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import combinations
+from typing import TYPE_CHECKING
 
 from jsondrop.config.feed import ContextSource, Feed
 from jsondrop.errors import ConfigError
 from jsondrop.reading.paths import parse_path, spell_path
+
+if TYPE_CHECKING:
+    from jsonpath_rfc9535.segments import JSONPathSegment
 
 Key = str | int
 Path = tuple[Key | None, ...]
@@ -65,14 +69,24 @@ class ReadingPlan:
 
     def _add_context(self, name: str, source: str | ContextSource, wildcards: int) -> None:
         if isinstance(source, str):
-            steps = _steps(source)
-            if None in steps:
-                raise ConfigError(f"{source!r} must lead to one value, so it can have no wildcard")
-            self.context_paths[name] = tuple(step for step in steps if step is not None)
+            self.context_paths[name] = streamed_steps(source)[0]
         elif source.wildcard:
             if source.wildcard > wildcards:
                 raise ConfigError(f"there is no wildcard {source.wildcard}: root has {wildcards}")
             self.context_wildcards[name] = source.wildcard - 1
+
+
+def streamed_steps(text: str) -> tuple[tuple[Key, ...], bool]:
+    """The names and indexes that a context path starts with, and whether they are all of it."""
+    segments = parse_path(text).segments
+    steps: list[Key] = []
+    for step in _leading_steps(segments[:_MAX_STEPS]):
+        if step is None:
+            break
+        steps.append(step)
+    rest = "".join(map(str, segments[len(steps) :]))
+    # With `$`, a filter may read any part of the top-level value.
+    return () if "?" in rest and "$" in rest else tuple(steps), not rest
 
 
 @contextmanager
@@ -86,24 +100,31 @@ def _setting(name: str) -> Iterator[None]:
 def _steps(text: str) -> Path:
     if text == "$":
         return ()
+    segments = parse_path(text).segments
+    steps = tuple(_leading_steps(segments))
+    if len(steps) < len(segments):
+        allowed = "names, non-negative indexes and wildcards, one at a step"
+        raise ConfigError(f"{text!r} cannot be followed in a stream; use only {allowed}")
+    if len(steps) > _MAX_STEPS:
+        raise ConfigError(f"a path may have {_MAX_STEPS} steps at most")
+    return steps
+
+
+def _leading_steps(segments: "Sequence[JSONPathSegment]") -> Iterator[Key | None]:
+    """Up to the first that cannot be followed in a stream."""
     from jsonpath_rfc9535.segments import JSONPathChildSegment
     from jsonpath_rfc9535.selectors import IndexSelector, NameSelector, WildcardSelector
 
-    steps: list[Key | None] = []
-    for segment in parse_path(text).segments:
+    for segment in segments:
         match segment.selectors if isinstance(segment, JSONPathChildSegment) else ():
             case [NameSelector(name=name)]:
-                steps.append(name)
+                yield name
             case [IndexSelector(index=index)] if index >= 0:
-                steps.append(index)
+                yield index
             case [WildcardSelector()]:
-                steps.append(None)
+                yield None
             case _:
-                allowed = "names, non-negative indexes and wildcards, one at a step"
-                raise ConfigError(f"{text!r} cannot be followed in a stream; use only {allowed}")
-    if len(steps) > _MAX_STEPS:
-        raise ConfigError(f"a path may have {_MAX_STEPS} steps at most")
-    return tuple(steps)
+                return
 
 
 def _spelled(step: Key | None) -> str:

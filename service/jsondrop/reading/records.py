@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from msgspec import Raw
 
+ContextValues = Mapping[str, bytes]
+"""Compact JSON text for each of the feed's `context` names, in the feed's order."""
+
 
 class Origin(NamedTuple):
     """Where a record starts in the decoded text, counted from 1, and how it was written there."""
@@ -28,8 +31,10 @@ class Run:
     records: Sequence[bytes | Raw]
     origin_of: Callable[[int], Origin]
     """Takes an index into `records`. Asking for all of a run's, in order, takes linear time."""
-    context: Mapping[str, bytes]
-    """Compact JSON text for each of the feed's `context` names, in the feed's order."""
+    path_of: Callable[[int], str]
+    """Takes the same, and gives a root that leads to that record."""
+    contexts: Sequence[ContextValues]
+    """One for each record. A path has been followed only as far as its `streamed_steps`."""
 
 
 @dataclass(slots=True)

@@ -69,7 +69,7 @@ def locate(text: bytes, view: bytes, start: int, end: int, node: Node) -> Iterat
         if node.null_is_record or not text.startswith(b"null", start):
             yield start, end
     elif text[start] in CLOSER_OF:
-        parts = _parts(view, start, end)
+        parts = parts_of(view, start, end)
         for index, (item_start, item_end) in enumerate(parts):
             key: Key = index
             if text[start] == OPEN_OBJECT:
@@ -81,13 +81,15 @@ def locate(text: bytes, view: bytes, start: int, end: int, node: Node) -> Iterat
 
 def members_of(record: bytes) -> Iterator[tuple[str, bytes]]:
     """The names of an object, each with its value as written."""
-    parts = (record[a:b] for a, b in _parts(disguised(record, nan_as_null=False), 0, len(record)))
+    parts = (record[a:b] for a, b in parts_of(disguised(record, nan_as_null=False), 0, len(record)))
     return ((json.loads(name), value) for name, value in zip(parts, parts, strict=False))
 
 
-def _parts(view: bytes, start: int, end: int) -> Iterator[tuple[int, int]]:
-    """A container's names and values alike."""
+def parts_of(view: bytes, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """The extents of a container's names and values alike."""
     pos = start + 1
     while part_end := value_end(view, pos := _BETWEEN.end(view, pos), end):
         yield pos, part_end
         pos = part_end
+    if pos != end - 1:
+        raise RecursionError("a well-formed value was too deep for msgspec")

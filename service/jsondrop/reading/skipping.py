@@ -21,7 +21,7 @@ from jsondrop.reading.tokens import (
 )
 from jsondrop.reading.window import Steps, Window
 
-FOLLOWERS = {
+_FOLLOWERS = {
     CLOSE_ARRAY: {COMMA, CLOSE_ARRAY, END, *CLOSER_OF},
     CLOSE_OBJECT: {COMMA, CLOSE_OBJECT, END, QUOTE},
 }
@@ -33,6 +33,13 @@ _PLAIN_TEXT = Stretch(rb'[^][{}"\\]*')
 _ANY_TEXT = Stretch(rb'[^"\\]*+(?:\\.[^"\\]*+)*')
 _COMMENT_BODY = Stretch(rb"[^*]*+(?:\*(?=[^/])[^*]*+)*")
 _WORD = re.compile(rb"[\w\x80-\xff]")
+
+
+def check_follower(window: Window, closer: int, item: bytes = b"") -> Steps[None]:
+    """Raises Fault if what follows shows that the item was cut or is only the start of something."""
+    byte = yield from window.skip(SPACE)
+    if byte not in _FOLLOWERS[closer] or (byte == END and item[-1:].isdigit()):
+        raise Fault(window, Due.COMMA)
 
 
 def pass_broken(window: Window, fault: Fault, closer: int | None) -> Steps[Place | None]:
@@ -48,7 +55,7 @@ def pass_broken(window: Window, fault: Fault, closer: int | None) -> Steps[Place
         return closed if had_edges and (yield from _reach_next_value(window)) else None
     if not fault.open_brackets and closer == CLOSE_ARRAY and fault.ahead.startswith(b":"):
         return None  # these are the members of an object that has lost its brace
-    if fault.open_brackets and (yield from window.skip(SPACE)) in FOLLOWERS[closer]:
+    if fault.open_brackets and (yield from window.skip(SPACE)) in _FOLLOWERS[closer]:
         return closed
     return closed if (yield from _reach_next_item(window, closer)) else None
 

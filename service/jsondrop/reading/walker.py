@@ -20,7 +20,6 @@ from jsondrop.reading.tokens import (
     CLOSE_ARRAY,
     CLOSE_OBJECT,
     CLOSER_OF,
-    END,
     GAP,
     MARKS,
     OPEN_ARRAY,
@@ -129,7 +128,7 @@ class Walker:
         self._collector.record_path = node.path
         yield from self.grammar.value()
         place, text = clip.place, clip.text()
-        yield from self._check_follower(closer, may_be_cut=text[-1:].isdigit())
+        yield from self._check_follower(closer, text)
         if complaint := self._judge(text):
             self._delivery.note_find()
             self._collector.refuse(complaint, place, text)
@@ -204,16 +203,14 @@ class Walker:
         finally:
             self._passed.stop()
 
-    def _check_follower(self, closer: int | None, may_be_cut: bool = False) -> Steps[None]:
+    def _check_follower(self, closer: int | None, item: bytes = b"") -> Steps[None]:
         window = self._window
         if closer is None:
             self.last_line = window.place().line
             if (yield from window.skip(GAP)) in MARKS:
                 raise Fault(window, Due.NO_MARK)
-        elif (byte := (yield from window.skip(SPACE))) not in skipping.FOLLOWERS[closer] or (
-            may_be_cut and byte == END
-        ):
-            raise Fault(window, Due.COMMA)
+        else:
+            yield from skipping.check_follower(window, closer, item)
 
     def _recover(self, fault: Fault, item: Clip | None, closer: int | None, record: bool) -> Steps[None]:
         """Reports what broke: the whole `item` or, with None, what is left of it."""

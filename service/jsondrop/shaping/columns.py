@@ -6,6 +6,7 @@ It gives the same bytes as `Steps`, and leaves to it every record that may be ba
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, repeat
 from operator import itemgetter
 from typing import Any
@@ -13,6 +14,8 @@ from typing import Any
 from msgspec import Raw
 
 from jsondrop.config.units import MiB
+from jsondrop.reading.records import ContextValues
+from jsondrop.shaping.effort import TooMuch
 from jsondrop.shaping.fields import Field
 from jsondrop.shaping.levels import Explosion, Level
 from jsondrop.shaping.paths import Location
@@ -26,10 +29,6 @@ MOST_BYTES = 4 * MiB
 _NEIGHBOURS = 16
 _NO_ELEMENT = Raw(b"null")
 _PLAIN_KEYS = re.compile(rb'(?:(?:"[^\\\n]*+|[-0-9tf].*+)\n)*+')
-
-
-class TooMuch(Exception):
-    """The batch's rows would take too much memory at once: try fewer records."""
 
 
 @dataclass(slots=True)
@@ -49,6 +48,8 @@ class Columns:
         self._steps = steps
         self._levels = [_LevelColumns(level, opens=level is levels[0]) for level in levels]
         self._key: Location = (steps.key.steps or ()) if steps.key else ()
+        labels = (quoted(name).replace(b"%", b"%%") for name in steps.feed.context)
+        self._tail = b"".join([b",%b:%%b" % label for label in labels]) + b"}"
         self._in_key_member = Picker([self._key[1:]])
         self._in_record = Picker([self._key, *((name,) for name in steps.feed.context)])
 
@@ -67,28 +68,31 @@ class Columns:
             return None
         return cls(steps, levels)
 
-    def table(self, first: int, records: Column, context: Mapping[str, bytes]) -> Table:
-        """Raises TooMuch."""
-        tail = b"".join([b",%b:%b" % (quoted(name), text) for name, text in context.items()]) + b"}"
+    def table(self, first: int, records: Column, contexts: Sequence[ContextValues]) -> Table:
+        """Raises TooMuch: try fewer records."""
         table = Table(list(range(first, first + len(records))))
         if not self._steps.maps_any_kind:
             table.doubtful.update(first + index for index in non_objects(records))
         if self._steps.where:
             kept = [index for index, record in enumerate(records) if self._steps.where(Raw(record))]
             table.owners, records = _take(table.owners, kept), _take(records, kept)
+        tails = partial(self._tails, table, first, contexts)
         if self._levels:
-            self._fill_with_fields(table, records, tail)
+            self._fill_with_fields(table, records, tails)
         else:
-            self._fill_with_records(table, records, context, tail)
+            self._fill_with_records(table, records, tails)
         if self._key:
-            self._finish_keys(table, context)
+            if isinstance(name := self._key[0], str) and name in self._steps.feed.context:
+                values = [contexts[owner - first][name] for owner in table.owners]
+                table.keys = self._in_key_member.pick(values)[self._key[1:]]
+            self._finish_keys(table)
         return table
 
-    def _fill_with_fields(self, table: Table, sources: Column, tail: bytes) -> None:
+    def _fill_with_fields(self, table: Table, sources: Column, tails: Callable[[], Column]) -> None:
         for level in self._levels:
             picked = level.picker.pick(sources)
             pieces: list[Iterable[Any]] = [table.texts] if table.texts else []
-            if len(sources) * (level.fixed_bytes + len(tail)) > MOST_BYTES:
+            if len(sources) * level.fixed_bytes > MOST_BYTES:
                 raise TooMuch
             for label, field_column in level.fields:
                 column = field_column.values(picked, table)
@@ -96,28 +100,37 @@ class Columns:
                 if self._key and field_column.name == self._key[0]:
                     table.keys = self._in_key_member.pick(column)[self._key[1:]]
             if not level.explosion:
-                pieces.append(repeat(tail))
+                pieces.append(tails())
             table.texts = list(map(b"".join, zip(*pieces, strict=False)))
             if level.explosion:
                 sources = _explode(level.explosion, picked, table)
 
-    def _fill_with_records(self, table: Table, records: Column, context: Iterable[str], tail: bytes) -> None:
-        if len(records) * len(tail) > MOST_BYTES:
-            raise TooMuch
+    def _fill_with_records(self, table: Table, records: Column, tails: Callable[[], Column]) -> None:
         picked = self._in_record.pick(records)
         table.keys = picked[self._key] if self._key else ()
-        for name in context:
+        for name in self._steps.feed.context:
             clashes = zip(table.owners, picked[name,], strict=True)
             table.doubtful.update(owner for owner, value in clashes if value is not MISSING)
         table.texts = records
-        if context:
-            table.texts = [b"{" + tail[1:] if t == b"{}" else t[:-1] + tail for t in map(bytes, records)]
+        if self._steps.feed.context:
+            pairs = zip(map(bytes, records), tails(), strict=True)
+            table.texts = [b"{" + tail[1:] if text == b"{}" else text[:-1] + tail for text, tail in pairs]
 
-    def _finish_keys(self, table: Table, context: Mapping[str, bytes]) -> None:
-        path, name = self._steps.key, self._key[0]
+    def _tails(self, table: Table, first: int, contexts: Sequence[ContextValues]) -> Column:
+        """What ends each of the table's rows: its record's context, and the closing brace."""
+        if contexts.count(contexts[0]) == len(contexts):
+            tail = self._tail % tuple(contexts[0].values())
+            if len(table.owners) * len(tail) > MOST_BYTES:
+                raise TooMuch
+            return [tail] * len(table.owners)
+        values = [tuple(contexts[owner - first].values()) for owner in table.owners]
+        if len(values) * len(self._tail) + sum(map(len, chain.from_iterable(values))) > MOST_BYTES:
+            raise TooMuch
+        return list(map(self._tail.__mod__, values))
+
+    def _finish_keys(self, table: Table) -> None:
+        path = self._steps.key
         assert path
-        if isinstance(name, str) and name in context:
-            table.keys = [*self._in_key_member.pick([context[name]])[self._key[1:]]] * len(table.owners)
         texts = table.keys or [MISSING] * len(table.owners)
         if _PLAIN_KEYS.fullmatch(lines := _lines(texts)):
             table.keys = lines.replace(b'"', b"").splitlines()

@@ -9,25 +9,25 @@ from msgspec import Raw
 from jsondrop.config.feed import FieldSpec
 from jsondrop.errors import ConfigError
 from jsondrop.shaping.casts import compile_cast
-from jsondrop.shaping.paths import Path, follow
+from jsondrop.shaping.paths import Opened, Path, follow
 from jsondrop.shaping.values import NULL, Fault, Value, render, shown
 
 
 class Field:
-    def __init__(self, name: str, spec: FieldSpec, setting: str, largest: int) -> None:
+    def __init__(self, name: str, spec: FieldSpec, setting: str, largest: int, skipped: int = 0) -> None:
         """`largest` bounds an array of selected values, which may overlap. Raises ConfigError."""
         self.name = name
-        self.path = Path.of(spec.path, f"{setting}.path")
+        self.path = Path.of(spec.path, f"{setting}.path", skipped)
         self.cast = compile_cast(spec, setting)
         self.required = spec.required
         self.default = _default(spec, setting)
         self._type = spec.type
         self._largest = largest
 
-    def find(self, source: Value) -> "Value | Iterable[Value] | None":
+    def find(self, source: Value, opened: "Opened | None" = None) -> "Value | Iterable[Value] | None":
         """For `finish`. None if the path finds nothing."""
         if self.path.steps is not None:
-            return follow(source, self.path.steps)
+            return follow(source, self.path.steps, opened)
         values = (value for _, value in self.path.select(source))
         first = next(values, None)
         return None if first is None else chain([first], values)

@@ -8,13 +8,13 @@ from jsondrop.errors import ConfigError
 from jsondrop.shaping.edits import without
 from jsondrop.shaping.fields import Field
 from jsondrop.shaping.names import merged
-from jsondrop.shaping.paths import Path, follow
+from jsondrop.shaping.paths import Opened, Path, follow
 from jsondrop.shaping.values import NULL, Fault, Members, Value, kind_of, members, streamed_elements
 
 
 @dataclass(slots=True)
 class Sightings:
-    """Whether a file's records have anything where its `fields` look."""
+    """Whether a file's records have anything where the feed's own `fields`, or its `explode`, look."""
 
     looked: bool = False
     found: bool = False
@@ -59,9 +59,9 @@ class Level:
         own: Members = {}
         opened = members(source)
         if self.fields:
-            # A field that takes the whole source takes it as written.
-            found = [f.find(opened if opened and f.path.steps else source) for f in self.fields]
-            if not seen.found:
+            shared: Opened = {(): opened}
+            found = [field.find(source, shared) for field in self.fields]
+            if not (seen.found or self.setting):
                 seen.looked = True
                 seen.found = any(value is not None for value in found) or self._finds_array(source)
             own = {field.name: field.finish(value) for field, value in zip(self.fields, found, strict=True)}

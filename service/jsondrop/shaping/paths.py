@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from jsondrop.errors import ConfigError
-from jsondrop.shaping.values import Value, element_at, members
+from jsondrop.shaping.values import Members, Value, element_at, members
 
 Step: TypeAlias = str | int
 Location: TypeAlias = tuple[Step, ...]
 Node: TypeAlias = tuple[Location, Value]
+Opened: TypeAlias = "dict[Location, Members | None]"
+"""The objects inside one value that have been opened so far."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,11 +29,12 @@ class Path:
     """It starts with a name, so it can select nothing in an array or a scalar."""
 
     @classmethod
-    def of(cls, text: str, setting: str) -> "Path":
+    def of(cls, text: str, setting: str, skipped: int = 0) -> "Path":
+        """It starts where its first `skipped` segments lead."""
         from jsondrop.shaping import queries
 
         with blaming(setting):
-            return queries.compile_path(text)
+            return queries.compile_path(text, skipped)
 
 
 def compile_where(text: str) -> Callable[[Value], bool]:
@@ -49,11 +52,14 @@ def blaming(setting: str) -> Iterator[None]:
         raise ConfigError(f"{setting}: {error}") from None
 
 
-def follow(value: Value, steps: Location) -> "Value | None":
-    """None if there is nothing at the end of the steps."""
-    for step in steps:
+def follow(value: Value, steps: Location, opened: "Opened | None" = None) -> "Value | None":
+    """None if there is nothing at the end of the steps. Paths that share `opened` open each object once."""
+    for depth, step in enumerate(steps):
         if isinstance(step, str):
-            inside = members(value)
+            if opened is None:
+                inside = members(value)
+            elif (inside := opened.get(steps[:depth])) is None:
+                inside = opened[steps[:depth]] = members(value)
             if inside is None or step not in inside:
                 return None
             value = inside[step]

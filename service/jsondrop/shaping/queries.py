@@ -61,9 +61,10 @@ class _Environment(JSONPathEnvironment):
 _ENVIRONMENT = _Environment()
 
 
-def compile_path(text: str) -> Path:
+def compile_path(text: str, skipped: int) -> Path:
     """Raises ConfigError."""
-    return _path(text, parse_path(text, _ENVIRONMENT))
+    segments = parse_path(text, _ENVIRONMENT).segments
+    return _path(text, JSONPathQuery(env=_ENVIRONMENT, segments=segments[skipped:]))
 
 
 def compile_filter(text: str) -> Callable[[Value], bool]:

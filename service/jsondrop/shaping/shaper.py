@@ -1,7 +1,7 @@
 """Runs of records in; messages, bad records and counts of filtered ones out."""
 
 from bisect import bisect_left
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 from msgspec import Raw
@@ -10,9 +10,11 @@ from jsondrop.config.feed import Feed
 from jsondrop.config.units import KiB, MiB
 from jsondrop.errors import BadFile
 from jsondrop.reading.paths import suggest_root
-from jsondrop.reading.records import BadRecord, Filtered, Run, Tick
+from jsondrop.reading.records import BadRecord, ContextValues, Filtered, Run, Tick
 from jsondrop.shaping.bundler import Bundler
-from jsondrop.shaping.columns import Columns, Table, TooMuch
+from jsondrop.shaping.columns import Columns, Table
+from jsondrop.shaping.context import Remainders
+from jsondrop.shaping.effort import Budget, TooMuch
 from jsondrop.shaping.levels import Sightings
 from jsondrop.shaping.messages import Messages
 from jsondrop.shaping.picking import non_objects
@@ -26,7 +28,12 @@ BATCH_BYTES = 512 * KiB
 HELD_BYTES = 4 * MiB
 """A record's messages wait in memory up to this size. Past it they are checked, then made again."""
 
+MOST_OPENED_VALUES = 524_288
+"""For one message, at the default max_record_bytes. It grows with that limit."""
+
 _ROW_EFFORT = 256
+_VALUE_EFFORT = 16
+_DEFAULT_RECORD_BYTES = 16 * MiB
 _EFFORT_FOR_A_TICK = 256 * KiB
 _LONGEST_ID = 40
 
@@ -53,6 +60,9 @@ class Shaper:
         self._limit = min(max_message_bytes, self._feed.limits.max_message_bytes)
         self._room = self._limit - header_bytes
         self._bundler = Bundler(keyed=self._feed.key is not None, exploded=self._feed.explode is not None)
+        scale = max(1, self._feed.limits.max_record_bytes / _DEFAULT_RECORD_BYTES)
+        self._budget = Budget(int(MOST_OPENED_VALUES * scale))
+        self._remainders = Remainders(plan.steps.remainders, self._budget)
         self._seen = Sightings()
         self._root_hint: str | None = None
         self._filtered = self._effort = 0
@@ -103,8 +113,11 @@ class Shaper:
         try:
             if sum(map(len, records)) > BATCH_BYTES:
                 raise TooMuch
-            table = self._plan.columns.table(run.first + start, records, run.context)
-        except TooMuch:
+            contexts = self._contexts(run.contexts[start:end])
+            with self._budget:
+                table = self._plan.columns.table(run.first + start, records, contexts)
+        except (TooMuch, Fault):
+            yield Tick()
             if end - start == 1:
                 yield from self._shape_record(run, start)
             else:
@@ -113,6 +126,9 @@ class Shaper:
             return
         yield from self._post_table(run, start, end, table)
         yield from self._bundler.drain() if self._bundler.full else [Tick()]
+
+    def _contexts(self, contexts: Sequence[ContextValues]) -> Sequence[ContextValues]:
+        return list(map(self._remainders.applied, contexts)) if self._plan.steps.remainders else contexts
 
     def _post_table(self, run: Run, start: int, end: int, table: Table) -> Iterator[Shaped]:
         room = self._room - _LONGEST_ID - max(map(len, table.keys), default=0)
@@ -132,18 +148,39 @@ class Shaper:
     def _shape_record(self, run: Run, index: int) -> Iterator[Shaped]:
         """No message goes out before all the record's are known to be good."""
         record, number = Raw(run.records[index]), run.first + index
-        context: Members = {name: Raw(text) for name, text in run.context.items()}
         first_look = not self._seen.looked
         try:
+            context: Members = {
+                name: Raw(text) for name, text in self._remainders.applied(run.contexts[index]).items()
+            }
             count, held = yield from self._check(record, number, context)
         except Fault as fault:
             yield from self._drain()
-            yield BadRecord(fault.code, fault.message, number, *run.origin_of(index))
+            message = fault.message
+            if fault.code == "too_large" and not self._feed.explode and (root := _inner_root(run, index)):
+                message += f"; if it only wraps the records, set root: {root}"
+            yield BadRecord(fault.code, message, number, *run.origin_of(index))
         else:
-            rows = held if len(held) == count else self._plan.steps.rows(record, context, self._seen)
+            rows = held if len(held) == count else self._rows(record, context)
             yield from self._post_rows(number, rows, count)
         if first_look and self._seen.looked and not self._seen.found:
-            self._root_hint = suggest_root(bytes(record))
+            self._root_hint = _inner_root(run, index)
+
+    def _rows(self, record: Raw, context: Members) -> Iterator[Row | None]:
+        """The work for each has a budget of its own. Raises Fault."""
+        rows = self._plan.steps.rows(record, context, self._seen)
+        while True:
+            try:
+                with self._budget:
+                    row = next(rows)
+            except StopIteration:
+                return
+            except TooMuch:
+                most = f"{self._budget.size:,} values (this grows with limits.max_record_bytes)"
+                raise Fault("too_large", f"shaping one message would open more than {most}") from None
+            finally:
+                self._effort += _VALUE_EFFORT * self._budget.spent
+            yield row
 
     def _check(
         self, record: Raw, number: int, context: Members
@@ -153,11 +190,11 @@ class Shaper:
         count = size = 0
         if self._tick_is_due(len(record)):
             yield Tick()
-        for row in self._plan.steps.rows(record, context, self._seen):
+        for row in self._rows(record, context):
             row_size = 0
             if row:
                 count += 1
-                row_size = self._checked_size(row, record, number, count)
+                row_size = self._checked_size(row, number, count)
                 size += row_size
                 if size + count * _ROW_EFFORT <= HELD_BYTES or count == 1:
                     held.append(row)
@@ -168,13 +205,13 @@ class Shaper:
     def _post_rows(self, number: int, rows: Iterable[Row | None], count: int) -> Iterator[Shaped]:
         self._filtered += not count
         done = 0
-        for position, row in enumerate(rows, 1):
+        for row in rows:
             if row:
                 done += 1
                 self._bundler.add_row(number, done, *row, is_last=done == count)
             if self._bundler.full:
                 yield from self._bundler.drain()
-            elif not position % BATCH_RECORDS:
+            elif self._tick_is_due(0):
                 yield Tick()
 
     def _tick_is_due(self, size: int) -> bool:
@@ -185,17 +222,15 @@ class Shaper:
         self._effort = 0
         return True
 
-    def _checked_size(self, row: Row, record: Raw, number: int, row_number: int) -> int:
+    def _checked_size(self, row: Row, number: int, row_number: int) -> int:
         size = len(row[0]) + len(row[1])
         if size + _LONGEST_ID > self._room:
             id_size = len(f"{number}.{row_number}" if self._feed.explode else str(number))
             if (excess := size + id_size - self._room) > 0:
-                root = None if self._feed.explode else suggest_root(bytes(record))
                 raise Fault(
                     "too_large",
                     f"the message takes {self._limit + excess:,} bytes with its key and headers, and "
-                    f"{self._limit:,} are allowed (limits.max_message_bytes, or the topic's own limit)"
-                    + (f"; it holds an array of objects, so did you mean root: {root}?" if root else ""),
+                    f"{self._limit:,} are allowed (limits.max_message_bytes, or the topic's own limit)",
                 )
         return size
 
@@ -204,6 +239,10 @@ class Shaper:
         if self._filtered:
             count, self._filtered = self._filtered, 0
             yield Filtered(count)
+
+
+def _inner_root(run: Run, index: int) -> str | None:
+    return suggest_root(bytes(run.records[index]), run.path_of(index))
 
 
 def _may_hold_a_longer_line(lines: bytes, size: int) -> bool:

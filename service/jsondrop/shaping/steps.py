@@ -8,6 +8,7 @@ from msgspec import Raw
 
 from jsondrop.config.feed import Feed
 from jsondrop.errors import ConfigError
+from jsondrop.shaping.context import compile_remainders
 from jsondrop.shaping.edits import with_json_parsed, without
 from jsondrop.shaping.levels import Level, Sightings
 from jsondrop.shaping.names import clash, flattened, merged, with_clean_names
@@ -46,6 +47,7 @@ class Steps:
         self.where = None if feed.where is None else compile_where(feed.where)
         self._excluded = [Path.of(path, "exclude") for path in feed.exclude]
         self.level = Level(feed, "", self._largest)
+        self.remainders = compile_remainders(feed, feed.limits.max_message_bytes)
         self.schema = None if schema_text is None else _compile_schema(schema_text)
         self.key = None if feed.key is None else Path.of(feed.key, "key")
         self.maps_any_kind = any(not path.needs_object for path in self.level.paths)
@@ -58,10 +60,10 @@ class Steps:
         sys.setrecursionlimit(max(sys.getrecursionlimit(), frames))
 
     def rows(self, record: Raw, context: Members, seen: Sightings) -> Iterator[Row | None]:
-        """Nothing if the record is filtered; None for work that gave no row. Raises Fault."""
+        """Nothing if the record is filtered; None for work that gave no row. Raises Fault or TooMuch."""
         value: Value = record
         for path in self._embedded:
-            value = with_json_parsed(value, path, self.feed.limits.max_depth)
+            value = with_json_parsed(value, path, self.feed)
         if self.where and not self.where(value):
             return
         if self._excluded:

@@ -2,7 +2,6 @@
 
 import json
 import random
-import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal, InvalidOperation
@@ -12,16 +11,25 @@ from typing import TypeAlias
 import msgspec
 from msgspec import Raw
 
+from jsondrop.reading.compact import disguised
+from jsondrop.reading.selection import parts_of
+from jsondrop.shaping.effort import spend
+
 Value: TypeAlias = "Raw | dict[str, Value] | list[Value]"
 """`Raw` is valid, compact JSON text of any kind. A dict or list is a container that a step has opened."""
 Members: TypeAlias = "dict[str, Value]"
 
 NULL = Raw(b"null")
 OBJECT, ARRAY, STRING = b'{["'
-STRING_PATTERN = rb'"(?:[^"\\]++|\\.)*+"'
 
 _SHOWN_CHARACTERS = 40
 _MOST_LISTED = 250_000
+"""A container that may have more items is opened an item at a time, so that the budget can stop it."""
+_SCANNED_BYTES = 1024
+_COPIED_BYTES = 256
+"""Scanning or holding so many counts as opening one value."""
+_VIEW_BYTES = 200
+"""A view takes about this much itself, so a shorter part is copied."""
 _FARTHEST_EXPONENT = 10**17
 # Random, so that no file holds them.
 _LOWER_MASK, _UPPER_MASK = (rb"\b%024x" % random.SystemRandom().getrandbits(96) for _ in range(2))
@@ -29,8 +37,6 @@ _LOWER_MASK, _UPPER_MASK = (rb"\b%024x" % random.SystemRandom().getrandbits(96) 
 _decode_members = msgspec.json.Decoder(dict[str, Raw]).decode
 _decode_elements = msgspec.json.Decoder(list[Raw]).decode
 _encode = msgspec.json.Encoder().encode
-_UP_TO_BRACKET = re.compile(rb'(?:[^][{}"]++|%b)*+(.)' % STRING_PATTERN)
-_UP_TO_MARK = re.compile(rb'(?:[^][{}",]++|%b)*+(.)' % STRING_PATTERN)
 
 
 class Fault(Exception):
@@ -55,31 +61,40 @@ def members(value: Value) -> "Members | None":
         return value if isinstance(value, dict) else None
     if memoryview(value)[0] != OBJECT:
         return None
+    if len(value) > _MOST_LISTED and bytes(value).count(b'":') > _MOST_LISTED:
+        parts = _parts(value, _SCANNED_BYTES)
+        return {text_of(bytes(name)): member for name, member in zip(parts, parts, strict=True)}
     try:
-        return _decode_members(value)  # type: ignore[return-value]
+        inside = _decode_members(value)
     except msgspec.DecodeError:
+        spend(len(value) // _COPIED_BYTES)
         masked = _decode_members(_masked(value))
-        return {text_of(_unmasked(quoted(name))): Raw(_unmasked(member)) for name, member in masked.items()}
+        inside = {text_of(_unmasked(quoted(name))): Raw(_unmasked(item)) for name, item in masked.items()}
+    spend(len(inside) + len(value) // _SCANNED_BYTES)
+    return inside  # type: ignore[return-value]
 
 
 def elements(value: Value) -> "Sequence[Value] | None":
     """None unless the value is an array."""
-    if not isinstance(value, Raw):
-        return value if isinstance(value, list) else None
-    if memoryview(value)[0] != ARRAY:
-        return None
-    try:
-        return _decode_elements(value)
-    except msgspec.DecodeError:
-        return [Raw(_unmasked(element)) for element in _decode_elements(_masked(value))]
+    listed = streamed_elements(value)
+    return listed if listed is None or isinstance(listed, list) else list(listed)
 
 
 def streamed_elements(value: Value) -> "Iterable[Value] | None":
     """The same, but an array whose list would take many times its size is read as it is asked for."""
-    is_long = isinstance(value, Raw) and len(value) > _MOST_LISTED and opening(value) == ARRAY
-    if is_long and (text := render(value)).count(b",") > _MOST_LISTED:
-        return _one_at_a_time(text)
-    return elements(value)
+    if not isinstance(value, Raw):
+        return value if isinstance(value, list) else None
+    if memoryview(value)[0] != ARRAY:
+        return None
+    if len(value) > _MOST_LISTED and bytes(value).count(b",") > _MOST_LISTED:
+        return _parts(value, _COPIED_BYTES)
+    try:
+        listed = _decode_elements(value)
+    except msgspec.DecodeError:
+        spend(len(value) // _COPIED_BYTES)
+        listed = [Raw(_unmasked(element)) for element in _decode_elements(_masked(value))]
+    spend(len(listed) + len(value) // _SCANNED_BYTES)
+    return listed
 
 
 def element_at(value: Value, index: int) -> "Value | None":
@@ -93,7 +108,7 @@ def element_at(value: Value, index: int) -> "Value | None":
 def children(value: Value) -> Iterable[tuple[str | int, Value]]:
     if (inside := members(value)) is not None:
         return inside.items()
-    return enumerate(elements(value) or ())
+    return enumerate(streamed_elements(value) or ())
 
 
 def render(value: Value) -> bytes:
@@ -147,15 +162,10 @@ def _unmasked(text: bytes | Raw) -> bytes:
     return bytes(text).replace(_LOWER_MASK, rb"\ud").replace(_UPPER_MASK, rb"\uD")
 
 
-def _one_at_a_time(array: bytes) -> Iterator[Raw]:
-    start = position = 1
-    depth = 0
-    while match := (_UP_TO_BRACKET if depth else _UP_TO_MARK).match(array, position):
-        position = match.end()
-        if match[1] in b"[{":
-            depth += 1
-        elif depth:
-            depth -= 1
-        else:
-            yield Raw(array[start : position - 1])
-            start = position
+def _parts(container: Raw, bytes_for_a_value: int) -> Iterator[Raw]:
+    spend(len(container) // bytes_for_a_value)
+    view = memoryview(container)
+    for start, end in parts_of(disguised(bytes(container), nan_as_null=False), 0, len(view)):
+        spend(1)
+        part = view[start:end]
+        yield Raw(part if len(part) > _VIEW_BYTES else bytes(part))
