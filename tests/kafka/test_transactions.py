@@ -1,6 +1,7 @@
 """Transactions on a real broker, where aiokafka alone would lose or repeat records."""
 
 import asyncio
+import gc
 import random
 import struct
 from contextlib import aclosing
@@ -104,6 +105,27 @@ async def test_a_fenced_producer_commits_nothing(rig, make_topic, open_producer,
         await commit(former, topic, b"again")
     await commit(successor, topic, b"successor")
     assert values(rig) == [b"successor"]
+
+
+async def test_a_failure_is_raised_once_and_not_also_logged(
+    rig, cluster_of, make_topic, open_producer, caplog
+):
+    topics = [await make_topic(), await make_topic("other")]
+
+    async def fail():
+        former = await TransactionalProducer.open(cluster_of(), rig.name)
+        transaction = await former.begin()
+        await open_producer()
+        with pytest.raises(Unavailable):
+            for topic in topics:
+                await add(transaction, topic, b"late")
+            await transaction.commit()
+        await former.close()
+
+    await fail()
+    await asyncio.sleep(0.1)
+    gc.collect()
+    assert [record.msg for record in caplog.records if record.name == "asyncio"] == []
 
 
 async def test_reading_to_the_end_waits_for_what_lies_behind_an_open_transaction(

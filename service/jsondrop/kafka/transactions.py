@@ -105,8 +105,6 @@ class Transaction:
         workarounds.seal_batch(batch.builder, batch.records)
         async with kafka_step(f"send to {topic}"):
             batch.sent = await self._producer.send_batch(batch.builder, topic, partition=partition)
-        # Only the first failure is raised; the others need not be logged as never retrieved.
-        batch.sent.add_done_callback(lambda sent: sent.cancelled() or sent.exception())
         self._sends.append(batch.sent)
 
 

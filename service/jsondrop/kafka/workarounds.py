@@ -48,11 +48,18 @@ class _ConnectionFailures(logging.Handler):
             _connection_failure.set(str(cause) or type(cause).__name__)
 
 
+def _is_no_echo(record: logging.LogRecord) -> bool:
+    """A failed producer puts its one error on many futures, and asyncio would log each of them."""
+    error = record.exc_info[1] if record.exc_info else None
+    return not (isinstance(error, KafkaError) and "never retrieved" in str(record.msg))
+
+
 PartitionRecords._contains_abort_marker = _contains_abort_marker
 TransactionManager.error_transaction = _fail_producer
 # Its log repeats each failed request many times a second; jsondrop reports the failed step instead.
 logging.getLogger("aiokafka").propagate = False
 logging.getLogger("aiokafka").addHandler(_ConnectionFailures())
+logging.getLogger("asyncio").addFilter(_is_no_echo)
 
 
 def explain(error: BaseException) -> str:
