@@ -210,3 +210,10 @@ def test_a_file_that_is_no_config_is_refused(tmp_path, content, message):
         (tmp_path / "c.yaml").write_bytes(content)
     with pytest.raises(ConfigError, match=message):
         load_config(tmp_path / "c.yaml", FeedsConfig)
+
+
+def test_a_number_that_a_float_would_round_is_refused(tmp_path):
+    path = tmp_path / "config.yaml"
+    path.write_text("feeds: {a: {fields: {n: {path: n, default: 0.10000000000000000001}}}}")
+    with pytest.raises(ConfigError, match="would be rounded"):
+        load_config(path, FeedsConfig)

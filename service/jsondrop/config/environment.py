@@ -1,15 +1,12 @@
 """Variables such as `JSONDROP_KAFKA__BOOTSTRAP_SERVERS`, which outrank the config file."""
 
-import json
 import os
 import re
 from contextlib import suppress
 from typing import Any
 
-from pydantic import SecretStr
-
 from jsondrop.config.section import Section
-from jsondrop.config.structure import choices_of, sections_from, settings_of, type_below
+from jsondrop.config.structure import sections_from, settings_of
 from jsondrop.errors import ConfigError
 
 PREFIX = "JSONDROP_"
@@ -17,40 +14,58 @@ PREFIX = "JSONDROP_"
 
 def apply_environment(data: dict[str, Any], model: type[Section]) -> dict[tuple[str, ...], str]:
     """Changes `data`. Returns each variable that was used, by the place that it set."""
-    used = {}
-    # A block is set before the settings within it.
-    for variable in sorted((name for name in os.environ if name.upper().startswith(PREFIX)), key=len):
-        steps = variable[len(PREFIX) :].lower().split("__")
-        if len(steps) > 1 or steps[0] in settings_of(model):
-            used[_set(data, model, steps, os.environ[variable])] = variable
-        else:
-            _refuse_a_slip(variable, model)
-    return used
+    steps_of = {v: v[len(PREFIX) :].lower().split("__") for v in os.environ if v.upper().startswith(PREFIX)}
+    for variable, (first, *rest) in list(steps_of.items()):
+        if first not in settings_of(model):
+            if rest:
+                data[first] = None  # the library passes over it; validation names the nearest setting
+            else:
+                _refuse_a_slip(variable, model)
+                del steps_of[variable]
+    if steps_of:
+        data.update(_merged(data, _overrides(model)))
+    return {_place(data, steps): variable for variable, steps in steps_of.items()}
 
 
-def _set(data: dict[str, Any], annotation: Any, steps: list[str], text: str) -> tuple[str, ...]:
-    # A variable's name has no letter case, dots or dashes, but a feed's may.
-    name = next((key for key in data if re.sub(r"[.-]", "_", str(key).lower()) == steps[0]), steps[0])
-    annotation = type_below(annotation, name)
-    if not steps[1:]:
-        data[name] = _merged(data.get(name), _value(text, annotation))
-        return (name,)
-    # A copy, because a YAML anchor lets several feeds share one block.
-    data[name] = dict(data[name]) if isinstance(data.get(name), dict) else {}
-    return (name, *_set(data[name], annotation, steps[1:], text))
+def _overrides(model: Any) -> dict[str, Any]:
+    from pydantic_settings import EnvSettingsSource  # slow to import, and `convert` must start quickly
 
+    class JsonOrText(EnvSettingsSource):
+        """A list or a block may also be given as plain text, such as `[::1]:9092` or `true`."""
 
-def _value(text: str, annotation: Any) -> Any:
-    if text.startswith(("{", "[")) and choices_of(annotation) not in ([str], [SecretStr]):
-        with suppress(ValueError):  # such as the address [::1]:9092
-            return json.loads(text)
-    return text
+        def decode_complex_value(self, field_name: str, field: Any, value: Any) -> Any:
+            with suppress(ValueError):
+                if value.startswith(("{", "[")):
+                    return super().decode_complex_value(field_name, field, value)
+            return value
+
+    source = JsonOrText(model, case_sensitive=False, env_prefix=PREFIX, env_nested_delimiter="__")
+    # `KAFKA__TLS=true` would hide `KAFKA__TLS__CA_FILE`, which implies it.
+    blocks = {name.rpartition("__")[0] for name in source.env_vars}
+    source.env_vars = {
+        name: text for name, text in sorted(source.env_vars.items()) if name not in blocks or text != "true"
+    }
+    return source()
 
 
 def _merged(base: Any, override: Any) -> Any:
+    """A copy, because a YAML anchor lets several feeds share one block."""
     if not (isinstance(base, dict) and isinstance(override, dict)):
         return override
-    return base | {key: _merged(base.get(key), value) for key, value in override.items()}
+    names = {step: _spelling(base, step) for step in override}
+    return base | {name: _merged(base.get(name), override[step]) for step, name in names.items()}
+
+
+def _place(data: Any, steps: list[str]) -> tuple[str, ...]:
+    if not (steps and isinstance(data, dict)):
+        return tuple(steps)
+    name = _spelling(data, steps[0])
+    return (name, *_place(data.get(name), steps[1:]))
+
+
+def _spelling(block: dict[str, Any], step: str) -> str:
+    """A variable's name has no letter case, dots or dashes, but a feed's may."""
+    return next((key for key in block if re.sub(r"[.-]", "_", str(key).lower()) == step), step)
 
 
 def _refuse_a_slip(variable: str, model: type[Section]) -> None:

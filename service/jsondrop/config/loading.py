@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Hashable
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -54,6 +55,16 @@ class _Loader(yaml.SafeLoader):
                 key.tag = "tag:yaml.org,2002:str"
         return super().construct_mapping(node, deep)
 
+    def construct_exact_float(self, node: yaml.ScalarNode) -> float:
+        number = self.construct_yaml_float(node)
+        if Decimal(repr(number)) != Decimal(node.value):
+            problem = "this number would be rounded; put it in quotes, and give its field `type: number`"
+            raise yaml.MarkedYAMLError(None, None, problem, node.start_mark)
+        return number
+
+
+_Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_exact_float)
+
 
 def load_config(path: Path, model: type[Config]) -> Config:
     """Raises ConfigError. Files that the config names come back with absolute paths."""
@@ -77,7 +88,7 @@ def _read_yaml(path: Path) -> dict[str, Any]:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         advice = (text for start, text in _YAML_ADVICE.items() if str(error.problem).startswith(start))
         raise ConfigError(f"{path}{line}: not valid YAML: {next(advice, error.problem)}") from None
-    except (ValueError, LookupError, AttributeError, RecursionError):
+    except (ValueError, ArithmeticError, LookupError, AttributeError, RecursionError):
         raise ConfigError(f"{path}: a value is too long, nested too deeply, or unfit for its !!tag") from None
     except yaml.YAMLError:
         raise ConfigError(f"{path}: not valid YAML: save it as UTF-8 text") from None
