@@ -148,3 +148,14 @@ def test_a_key_that_its_new_prefix_makes_too_long_is_shortened(rig):
     assert moved.endswith(f"é.{receipt['file_id']}.json")
     assert rig.keys() == [moved, f"{moved}.rejects.jsonl", f"{moved}.report.json"]
     assert max(len(key.encode()) for key in rig.keys("rejected/")) <= 1024
+
+
+def test_a_store_that_refuses_its_own_etag_never_gets_a_file_published_again(rig, proxy):
+    rig.configure(feeds={"orders": {"skip_repeats_for": "0s"}})
+    proxy.fail("CopyObject", status=412, times=None, when=lambda r: "x-amz-copy-source-if-match" in r.headers)
+    refusing = proxy.fail("DeleteObject", status=412, times=3)
+    rig.put("inbox/orders/a.json", lines("once"))
+    rig.run_once()
+    assert refusing.hits == 3
+    assert tags(rig) == ["once"]
+    assert rig.keys() == ["processed/orders/a.json"]

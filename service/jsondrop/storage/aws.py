@@ -2,6 +2,8 @@
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from datetime import datetime
+from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
 import aiohttp
@@ -9,6 +11,7 @@ from aiobotocore.config import AioConfig
 from aiobotocore.session import get_session
 from botocore.exceptions import BotoCoreError, ClientError
 from botocore.parsers import ResponseParserError
+from botocore.utils import parse_timestamp
 
 from jsondrop.errors import Unavailable
 
@@ -30,6 +33,14 @@ class Refused(Unavailable):
         super().__init__(service, f"cannot {doing}: {self.code}: {detail.get('Message', '')}")
 
 
+def _parse_time(value: Any) -> datetime:
+    """botocore's own parser takes a tenth of a millisecond for each listed object."""
+    try:
+        return parsedate_to_datetime(value) if value.endswith(" GMT") else datetime.fromisoformat(value)
+    except (ValueError, AttributeError):
+        return parse_timestamp(value)
+
+
 @contextmanager
 def aws_step(service: Service, doing: str) -> Iterator[None]:
     try:
@@ -45,9 +56,11 @@ async def aws_client(
     service: Service, endpoint_url: str | None, region: str | None, attempts: int = 1, **tuning: Any
 ) -> AsyncIterator[Any]:
     session = get_session()
+    session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_parse_time)
     options: dict[str, Any] = {
         "max_pool_connections": CONNECTIONS,
         "connect_timeout": 5,
+        "parameter_validation": False,
         "read_timeout": READ_TIMEOUT_SECONDS,
         # Our own retries back off, hold no slot and show in the metrics.
         "retries": {"mode": "standard", "total_max_attempts": attempts},

@@ -11,7 +11,7 @@ from jsondrop.errors import Superseded
 from jsondrop.storage.aws import Refused, aws_client, aws_step
 from jsondrop.storage.copying import Copy
 from jsondrop.storage.download import Download
-from jsondrop.storage.multipart import etag_in, write_in_parts
+from jsondrop.storage.multipart import IF_FREE, etag_in, write_in_parts
 from jsondrop.storage.upload import Listed, Upload
 
 MAX_KEY_BYTES = 1024
@@ -104,7 +104,7 @@ class Bucket:
         """Any amount, in flat memory. The object appears whole or not at all. May raise Taken."""
         target = {"Bucket": self.name, "Key": key}
         attributes = {"ContentType": content_type, "Metadata": dict(metadata or {})}
-        condition = {} if overwrite else {"IfNoneMatch": "*"}
+        condition = {} if overwrite else IF_FREE
         part = await _gather(pieces, PART_BYTES)
 
         async def write_parts(multipart: Mapping[str, str]) -> list[str]:
@@ -129,27 +129,25 @@ class Bucket:
             raise
         etag_in(response, f"write {key}")
 
-    async def copy(
-        self, upload: Upload, target: str, more_metadata: Mapping[str, str] | None = None, pinned: bool = True
-    ) -> str:
-        """Returns the copy's ETag. Raises Taken or Superseded where the store honours those conditions."""
+    async def copy(self, upload: Upload, target: str, *, if_match: bool = True) -> None:
+        """Raises Taken or Superseded where the store honours those conditions."""
+        pinned = if_match and not upload.version_id
         try:
             with aws_step("s3", f"copy {upload.key} to {target}"):
-                return await Copy(self.client, self.name, upload, target, pinned).run(more_metadata or {})
+                await Copy(self.client, self.name, upload, target, pinned).run()
         except Refused as error:
             # Stores disagree on the code for a failed condition and a missing source, so look.
             if error.status not in (400, 404, 412):
                 raise
             if await self.head(target):
                 raise Taken from error
-            unchanged = upload.is_same(await self.head(upload.key))
-            if unchanged and pinned and error.status == 412:
-                # SeaweedFS compares with another ETag than it shows, for some multipart uploads.
-                return await self.copy(upload, target, more_metadata, pinned=False)
-            if error.code in _GONE or not unchanged:
+            if not upload.is_same(await self.head(upload.key)):
                 await self.ping()
                 raise Superseded from error
-            raise
+            if not (pinned and error.status == 412):
+                raise
+            # SeaweedFS compares with another ETag than it shows, for some multipart uploads.
+            await self.copy(upload, target, if_match=False)
 
     async def delete(self, what: str | Upload) -> bool:
         """False if the key held something else than that upload, where the store honours the condition.

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from jsondrop.config.units import MiB
-from jsondrop.storage.multipart import MAX_PARTS, etag_in, write_in_parts
+from jsondrop.storage.multipart import IF_FREE, MAX_PARTS, etag_in, write_in_parts
 from jsondrop.storage.upload import Upload
 
 # One request can copy 5 GB, but some stores stay silent until it is done, past any read timeout.
@@ -45,21 +45,14 @@ class Copy:
         }
         self._kept = {name: value for name, value in kept.items() if value}
 
-    async def run(self, more_metadata: Mapping[str, str]) -> str:
-        """Returns the copy's ETag."""
+    async def run(self) -> None:
         if self._upload.size > SINGLE_COPY_BYTES:
-            attributes = await self._headers(more_metadata) | await self._tags() | self._kept
-            result = await write_in_parts(
-                self._client, self._target, attributes, {"IfNoneMatch": "*"}, self._copy_parts
-            )
-            return etag_in(result, self._doing)
-        replaced = (
-            await self._headers(more_metadata) | {"MetadataDirective": "REPLACE"} if more_metadata else {}
-        )
-        response = await self._client.copy_object(
-            **self._target, **self._from, **self._kept, **replaced, IfNoneMatch="*"
-        )
-        return etag_in(response.get("CopyObjectResult"), self._doing)
+            attributes = await self._headers({}) | await self._tags() | self._kept
+            result = await write_in_parts(self._client, self._target, attributes, IF_FREE, self._copy_parts)
+        else:
+            response = await self._client.copy_object(**self._target, **self._from, **self._kept, **IF_FREE)
+            result = response.get("CopyObjectResult")
+        etag_in(result, self._doing)
 
     async def _headers(self, more_metadata: Mapping[str, str]) -> dict[str, Any]:
         head = await self._client.head_object(**self._source, IfMatch=self._upload.etag)

@@ -9,6 +9,7 @@ from jsondrop.errors import Unavailable
 from jsondrop.storage.aws import aws_step
 
 MAX_PARTS = 10_000
+IF_FREE = {"IfNoneMatch": "*"}
 
 
 async def write_in_parts(

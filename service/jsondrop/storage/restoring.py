@@ -11,10 +11,8 @@ from jsondrop.errors import Superseded
 from jsondrop.storage.aws import Refused, aws_client, aws_step
 from jsondrop.storage.bucket import PART_BYTES, Bucket, Taken
 from jsondrop.storage.copying import Copy
-from jsondrop.storage.multipart import etag_in, write_in_parts
+from jsondrop.storage.multipart import IF_FREE, etag_in, write_in_parts
 from jsondrop.storage.upload import Upload
-
-_IF_FREE = {"IfNoneMatch": "*"}
 
 
 class _NeverResending(AIOHTTPSession):
@@ -57,14 +55,12 @@ class Restore(Copy):
             with aws_step("s3", self._doing):
                 attributes = await self._headers(metadata) | await self._tags() | self._kept
                 if self._upload.size > PART_BYTES:
-                    result = await write_in_parts(
-                        self._client, self._target, attributes, _IF_FREE, copy_parts
-                    )
+                    result = await write_in_parts(self._client, self._target, attributes, IF_FREE, copy_parts)
                 else:
                     content = await self._bucket.read(self._upload, self._upload.size)
                     await last_look()
                     result = await self._client.put_object(
-                        **self._target, **attributes, **_IF_FREE, Body=content
+                        **self._target, **attributes, **IF_FREE, Body=content
                     )
         except Refused as error:
             if error.status not in (404, 409, 412):

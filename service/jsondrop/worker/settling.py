@@ -74,7 +74,12 @@ class Mover:
             return False
         # Not every store honours a condition on a delete, and none sees equal bytes as a change.
         if await self._is_still_there():
-            return await self._bucket.delete(self._upload)
+            if await self._bucket.delete(self._upload):
+                return True
+            if await self._is_still_there():
+                # Taken for a newer upload, it would be finished again and again.
+                raise Unavailable("s3", f"cannot delete {self._upload.key}: the store refuses its own ETag")
+            return False
         if made and not self._upload.version_id:
             await self._withdraw_if_newer(made)
         return False
