@@ -1,5 +1,7 @@
 """A file that keeps killing its worker is parked, and no other."""
 
+from contextlib import suppress
+
 from tests.support.deliveries import assert_arrived_once, ledger_entries, lines
 from tests.support.patched import patched
 
@@ -14,7 +16,8 @@ def test_a_deadly_file_is_parked_while_its_neighbours_go_through(rig):
         rig.put(key, lines(3))
 
     def lives_and_parks(service):
-        return service.ready() and service.metric("jsondrop_files_held", state="parked") == 1
+        with suppress(ConnectionError):  # it may die at any moment
+            return service.ready() and service.metric("jsondrop_files_held", state="parked") == 1
 
     for _ in range(8):
         service = rig.start(wait=False, **patched(poison="deadly"))
