@@ -9,6 +9,7 @@ from typing import Any
 
 from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.errors import IllegalOperation, IllegalSaslStateError, KafkaConnectionError, KafkaError
+from aiokafka.producer import sender
 from aiokafka.producer.message_accumulator import BatchBuilder
 from aiokafka.producer.transaction_manager import TransactionManager
 from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
@@ -54,6 +55,8 @@ def _is_no_echo(record: logging.LogRecord) -> bool:
     return not (isinstance(error, KafkaError) and "never retrieved" in str(record.msg))
 
 
+# A broker ends a transaction in a few milliseconds, and aiokafka waits 20 before it asks again.
+sender.BACKOFF_OVERRIDE = 0.005
 PartitionRecords._contains_abort_marker = _contains_abort_marker
 TransactionManager.error_transaction = _fail_producer
 # Its log repeats each failed request many times a second; jsondrop reports the failed step instead.

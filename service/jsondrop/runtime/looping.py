@@ -1,6 +1,7 @@
 """A process's event loop, and the signals that stop it."""
 
 import asyncio
+import gc
 import signal
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
@@ -29,6 +30,9 @@ def run_until_signal(main: Callable[[asyncio.Event], Awaitable[T]]) -> T:
                 loop.remove_signal_handler(number)
                 signal.signal(number, signal.SIG_IGN)
 
+    # Records make many short-lived objects and no cycles, and the imports' objects live for ever.
+    gc.freeze()
+    gc.set_threshold(50_000)
     try:
         return uvloop.run(with_signals())
     except ExceptionGroup as group:

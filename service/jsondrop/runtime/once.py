@@ -81,10 +81,10 @@ class Once:
 
     async def _pause(self) -> None:
         """Listing costs requests, so there is little of it while the workers are busy."""
-        deadline = time.monotonic() + max(3, 50 * self._listing_seconds)
+        deadline = time.monotonic() + max(3, 100 * self._listing_seconds)
         await asyncio.sleep(0.1)
         while time.monotonic() < deadline and any(map(_is_busy, self._overview.workers)):
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(min(0.5, 0.05 + len(self._left) / 20_000))
 
     def _has_leftovers(self, workers: list[WorkerStatus], listed: dict[Listed, Route]) -> bool:
         return not listed and any(map(_is_busy, workers))

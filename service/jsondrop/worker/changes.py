@@ -71,11 +71,12 @@ async def _add_messages(transaction: Transaction, change: Change) -> dict[int, P
     if not (job and topic):
         return ends
     source = (SOURCE_HEADER, job.receipt.source.encode())
-    prefix = f"{job.receipt.file_id}:".encode()
     for messages in change.messages:
-        values = messages.lines.split(b"\n")[:-1]
-        ids = messages.ids or map(b"%d".__mod__, range(messages.first, messages.first + messages.count))
-        headers = [[source, (ID_HEADER, prefix + suffix)] for suffix in ids]
+        values = messages.lines.split(b"\n")
+        del values[-1]
+        pattern = job.receipt.file_id.encode() + (b":%b" if messages.ids else b":%d")
+        suffixes = messages.ids or range(messages.first, messages.first + messages.count)
+        headers = [[source, (ID_HEADER, pattern % suffix)] for suffix in suffixes]
         if (keys := messages.keys) is None:
             home = job.partition % topic.partitions  # the topic may have been made anew, and smaller
             ends[home] = await transaction.add(topic, home, [None] * len(values), values, headers)
