@@ -155,3 +155,18 @@ def test_a_release_that_reads_a_begun_file_otherwise_parks_it(rig):
 
     rig.run_once()
     assert_arrived_once(rig, KEY, lines(LARGE))
+
+
+@pytest.mark.parametrize("topic", ["orders", "elsewhere"])
+def test_a_verdict_outlives_an_aborted_first_commit_unless_the_feed_has_left_its_topic(rig, topic):
+    rig.put(KEY, lines(5))
+    service = rig.start(**patched(halts={KEY: "before commit 1"}))
+    wait_for_halt(service, KEY)
+    service.kill()
+    assert len(rig.messages(isolation="read_uncommitted")) == 5
+    stricter = {"min_records": 6} if topic == "orders" else {}
+    rig.configure(feeds={"orders": {"topic": rig.topic(topic), **stricter}})
+    rig.run_once()
+
+    assert [receipt["outcome"] for receipt in rig.receipts()] == ["processed"]
+    assert [message.value for message in rig.messages(topic)] == lines(5).splitlines()

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from jsondrop.errors import Superseded, Unavailable
 from jsondrop.events.routing import Route
 from jsondrop.kafka.topics import TopicFacts
-from jsondrop.prepare.recipe import CompiledFeed
+from jsondrop.prepare.recipe import CompiledFeed, Recipe
 from jsondrop.storage.upload import Upload
 from jsondrop.worker.case import Case
 from jsondrop.worker.entries import Job
@@ -72,6 +72,10 @@ async def _begin(case: Case, route: Route, line: Line | None) -> None:
 
 async def _resume(case: Case, job: Job) -> None:
     assert job.recipe
+    if not job.committed and await _topic_has_changed(case, job.recipe):
+        # With nothing published, a topic that refuses the file need not hold it for good.
+        await end_superseded(case, job)
+        return
     feed = CompiledFeed.of(job.recipe)
     topic = await _usable_topic(case, feed)
     prepared = None
@@ -89,6 +93,13 @@ async def _resume(case: Case, job: Job) -> None:
                 await Publication(case, job, prepared, topic).run()
                 return
     await end_superseded(case, job)
+
+
+async def _topic_has_changed(case: Case, recipe: Recipe) -> bool:
+    today = case.shop.feeds.get(recipe.feed_name)
+    if today and today.recipe.topic != recipe.topic:
+        return True
+    return (await case.shop.topics.ensure(recipe.topic)).max_message_bytes < recipe.max_message_bytes
 
 
 async def _as_it_is_now(case: Case, upload: Upload) -> Upload:

@@ -46,6 +46,9 @@ class Publication:
             return pending
         if self._prepared.tally.messages != expected or self._prepared.tally.fatal:
             raise _changed_reading()
+        if not self._case.entry.job:
+            # Some consumers see aborted messages, so the verdict must be final before the first is sent.
+            await self._commit([], finished=False)
         size = 0
         async with aclosing(self._uncommitted()) as runs:
             async for messages in runs:
@@ -129,7 +132,7 @@ class Publication:
 
 
 async def end_superseded(case: Case, job: Job) -> None:
-    """Closes a job whose upload can no longer be read. One that published nothing was never seen."""
+    """Closes a job that cannot go on. One that published nothing is forgotten."""
     assert job.recipe
     if job.file.destination:
         # To a zombie, a file that its successor has finished and moved looks just the same.
