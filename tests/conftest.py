@@ -28,6 +28,11 @@ def pytest_configure(config):
 
 
 @pytest.hookimpl(tryfirst=True)
+def pytest_make_parametrize_id(val, argname):
+    """Bytes such as gzip's hold the time, and xdist needs the same ids in every worker."""
+    return argname if isinstance(val, bytes) else None
+
+
 def pytest_collection_modifyitems(config, items):
     """Some tools are built only for x86-64 Linux. There, a missing one fails."""
     for item in items:
