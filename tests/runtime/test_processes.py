@@ -1,11 +1,13 @@
 """`--workers`: children come back after a death, and never outlive their parent."""
 
+import json
 from contextlib import suppress
 
 import psutil
 import pytest
 
 from tests.support.deliveries import assert_arrived_once, key_on, lines
+from tests.support.patched import patched
 
 
 def working_pids(service):
@@ -35,6 +37,14 @@ def test_a_killed_child_is_replaced_and_all_end_with_their_parent(rig):
     children = psutil.Process(service.process.pid).children()
     service.process.kill()
     rig.wait_until(lambda: not any(map(is_alive, children)), "the children to end")
+
+
+def test_a_crash_in_a_child_is_a_json_line_without_the_exceptions_text(rig):
+    service = rig.start("--workers", "2", wait=False, **patched(crash="private-value"))
+    service.wait_until(lambda: "worker died" in service.output())
+    entries = [json.loads(line) for line in service.output().split("\n")[:-1]]
+    assert {entry["exception"] for entry in entries if entry["message"] == "crashed"} == {"ValueError"}
+    assert "private-value" not in service.output()
 
 
 @pytest.mark.parametrize(

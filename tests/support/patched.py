@@ -117,6 +117,16 @@ def poison(text):
     Engine.feed = feed_or_die
 
 
+def crash(text):
+    """Each worker fails at its start, with an exception that holds this text."""
+    from jsondrop.worker.worker import Worker
+
+    async def fail(_worker):
+        raise ValueError(text)
+
+    Worker.run = fail
+
+
 def misreading(pair):
     """As a release that reads the first text as the second."""
     from jsondrop.reading.reader import RecordReader

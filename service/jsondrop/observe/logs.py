@@ -6,7 +6,6 @@ import re
 import sys
 import traceback
 from datetime import UTC, datetime
-from types import TracebackType
 
 _BUILT_IN = {*logging.makeLogRecord({}).__dict__, "message", "asctime"}
 
@@ -53,8 +52,8 @@ def start_logging() -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("jsondrop").setLevel(logging.INFO)
     logging.captureWarnings(True)
-    sys.excepthook = _log_crash
+    sys.excepthook = lambda _kind, error, _trace: log_crash(error)
 
 
-def _log_crash(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-    log.critical("crashed", exc_info=(kind, error, trace))
+def log_crash(error: BaseException) -> None:
+    log.critical("crashed", exc_info=error)

@@ -13,7 +13,7 @@ from prometheus_client.multiprocess import mark_process_dead
 from jsondrop.config.settings import Settings
 from jsondrop.errors import ConfigError
 from jsondrop.observe import metrics
-from jsondrop.observe.logs import start_logging
+from jsondrop.observe.logs import log_crash, start_logging
 from jsondrop.observe.retries import backoff_seconds
 from jsondrop.runtime.connections import open_connections
 from jsondrop.runtime.looping import run_until_signal
@@ -81,6 +81,10 @@ def _child_main(settings: Settings, layout: Layout, count: int) -> None:
     except ConfigError as error:
         log.error("cannot run", extra={"error": str(error)})
         sys.exit(_CONFIG_ERROR)
+    except Exception as error:
+        # multiprocessing passes over sys.excepthook, and would print the exception's text.
+        log_crash(error)
+        sys.exit(1)
 
 
 async def _work(settings: Settings, layout: Layout, count: int, stop: asyncio.Event) -> None:
