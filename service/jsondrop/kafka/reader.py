@@ -12,7 +12,10 @@ from jsondrop.kafka.connection import STEP_SECONDS, Cluster, kafka_step
 from jsondrop.kafka.topics import TopicFacts
 
 # A transaction may stay open for a minute, and nothing behind it can be read until it ends.
-_STALL_SECONDS = 60 + STEP_SECONDS
+STALL_SECONDS = 60 + STEP_SECONDS
+
+Isolation = Literal["read_committed", "read_uncommitted"]
+Offsets = dict[Any, int]
 
 
 class Record(Protocol):
@@ -29,69 +32,74 @@ async def read_to_end(
     topic: TopicFacts,
     partitions: Iterable[int] | None = None,
     since: datetime | None = None,
-    isolation: Literal["read_committed", "read_uncommitted"] = "read_committed",
+    isolation: Isolation = "read_committed",
 ) -> AsyncGenerator[list[Record]]:
     """Yields everything committed before the call. Close it with `contextlib.aclosing`."""
-    places = _places(topic, partitions)
+    places = places_of(topic, partitions)
     doing = f"read {topic.name}"
     # A read_committed client would report only the start of the oldest open transaction.
-    async with _consumer(cluster, "read_uncommitted") as consumer, kafka_step(doing):
+    async with open_consumer(cluster, "read_uncommitted") as consumer, kafka_step(doing):
         ends = await consumer.end_offsets(places)
-    async with _consumer(cluster, isolation) as consumer:
+    async with open_consumer(cluster, isolation) as consumer:
         async with kafka_step(doing):
             starts = await consumer.beginning_offsets(places)
             if since:
-                found = await consumer.offsets_for_times(dict.fromkeys(places, int(since.timestamp() * 1000)))
-                starts = {place: at.offset if at else ends[place] for place, at in found.items()}
-        _start_at(consumer, starts)
+                starts = await offsets_at(consumer, since.timestamp(), ends)
+        start_at(consumer, starts)
         positions = starts
         while any(positions[place] < ends[place] for place in places):
             before, records = positions, []
-            async with kafka_step(doing, _STALL_SECONDS):
+            async with kafka_step(doing, STALL_SECONDS):
                 while positions == before:
-                    records = await _poll(consumer, 20)
+                    records = await poll(consumer, 20)
                     positions = {place: await consumer.position(place) for place in places}
             yield records
 
 
-async def follow(cluster: Cluster, topic: TopicFacts, last: int | None = 0) -> AsyncGenerator[list[Record]]:
-    """Yields records as they are committed, and an empty list at first and after each idle second.
-
-    It starts `last` offsets before the end of each partition, or with None at the beginning.
-    """
-    places = _places(topic, None)
-    async with _consumer(cluster, "read_committed") as consumer:
-        async with kafka_step(f"read {topic.name}"):
-            starts = await consumer.beginning_offsets(places)
-            if last is not None:
-                ends = await consumer.end_offsets(places)
-                starts = {place: max(starts[place], ends[place] - last) for place in places}
-        _start_at(consumer, starts)
+async def follow(cluster: Cluster, topic: TopicFacts) -> AsyncGenerator[list[Record]]:
+    """Yields records as they are committed, and an empty list at first and after each idle second."""
+    doing = f"read {topic.name}"
+    async with open_consumer(cluster) as consumer:
+        async with kafka_step(doing):
+            ends = await consumer.end_offsets(places_of(topic))
+        start_at(consumer, ends)
         yield []
         while True:
-            async with kafka_step(f"read {topic.name}"):
-                records = await _poll(consumer, 1000)
+            async with kafka_step(doing):
+                records = await poll(consumer, 1000)
             yield records
 
 
-def _places(topic: TopicFacts, partitions: Iterable[int] | None) -> list[Any]:
+def open_consumer(
+    cluster: Cluster, isolation: Isolation = "read_committed", **options: int
+) -> AbstractAsyncContextManager[Any]:
+    return cluster.client(
+        AIOKafkaConsumer,
+        isolation_level=isolation,
+        enable_auto_commit=False,
+        auto_offset_reset="earliest",
+        **options,
+    )
+
+
+def places_of(topic: TopicFacts, partitions: Iterable[int] | None = None) -> list[Any]:
     return [
         TopicPartition(topic.name, p) for p in (range(topic.partitions) if partitions is None else partitions)
     ]
 
 
-def _consumer(cluster: Cluster, isolation: str) -> AbstractAsyncContextManager[Any]:
-    return cluster.client(
-        AIOKafkaConsumer, isolation_level=isolation, enable_auto_commit=False, auto_offset_reset="earliest"
-    )
+async def offsets_at(consumer: Any, time: float, ends: Offsets) -> Offsets:
+    """Of the first records from this Unix time on; a partition that has none gives its end."""
+    found = await consumer.offsets_for_times(dict.fromkeys(ends, int(time * 1000)))
+    return {place: at.offset if at else ends[place] for place, at in found.items()}
 
 
-def _start_at(consumer: Any, starts: dict[Any, int]) -> None:
+def start_at(consumer: Any, starts: Offsets) -> None:
     consumer.assign(list(starts))
     for place, offset in starts.items():
         consumer.seek(place, offset)
 
 
-async def _poll(consumer: Any, wait_ms: int) -> list[Record]:
-    fetched = await consumer.getmany(timeout_ms=wait_ms, max_records=5000)
+async def poll(consumer: Any, wait_ms: int, most: int = 5000) -> list[Record]:
+    fetched = await consumer.getmany(timeout_ms=wait_ms, max_records=most)
     return list(chain.from_iterable(fetched.values()))

@@ -1,30 +1,26 @@
 """A topic as a `read_committed` consumer sees it: all of it or its last records, and then what follows."""
 
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import asynccontextmanager
 from heapq import nlargest
-from itertools import chain
 from typing import Any
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
-
 from jsondrop.kafka.connection import Cluster, kafka_step
-from jsondrop.kafka.reader import Record
+from jsondrop.kafka.reader import STALL_SECONDS, Offsets, Record, open_consumer, places_of, poll
 from jsondrop.kafka.topics import TopicFacts
 
 Wanted = Callable[[Record], bool]
-_Offsets = dict[Any, int]
 
-# Nothing behind an open transaction can be read, and a dead worker's lasts a minute.
-_STALL_SECONDS = 75
+# Each change of direction or of partitions waits for the fetch that is under way.
+_FETCH_WAIT_MS = 50
 
 
 async def tail(
     cluster: Cluster, topic: TopicFacts, wanted: Wanted, last: int | None, *, follow: bool
 ) -> AsyncGenerator[list[Record]]:
     """`last` counts wanted records over all partitions. Close it with `contextlib.aclosing`."""
-    places = _places(topic)
-    async with _consumer(cluster, "read_committed") as consumer:
+    places = places_of(topic)
+    async with open_consumer(cluster, fetch_max_wait_ms=_FETCH_WAIT_MS) as consumer:
         reader = _Reader(consumer, f"read {topic.name}", wanted)
         async with kafka_step(reader.doing):
             starts, ends = await consumer.beginning_offsets(places), await consumer.end_offsets(places)
@@ -37,7 +33,7 @@ async def tail(
         reader.seek(ends)
         while follow:
             async with kafka_step(reader.doing):
-                records = await reader.poll(1000)
+                records = await poll(consumer, 1000)
             yield list(filter(wanted, records))
 
 
@@ -46,11 +42,11 @@ async def reading_on(
     cluster: Cluster, topic: TopicFacts
 ) -> AsyncIterator[Callable[[], AsyncGenerator[list[Record]]]]:
     """Gives a function that yields all that was committed before its call, and has not been yielded yet."""
-    places = _places(topic)
+    places = places_of(topic)
     async with (
-        _consumer(cluster, "read_committed") as consumer,
+        open_consumer(cluster, fetch_max_wait_ms=_FETCH_WAIT_MS) as consumer,
         # A read_committed client would report only the start of the oldest open transaction.
-        _consumer(cluster, "read_uncommitted") as scout,
+        open_consumer(cluster, "read_uncommitted") as scout,
     ):
         reader = _Reader(consumer, f"read {topic.name}", lambda _: True)
         async with kafka_step(reader.doing):
@@ -67,49 +63,31 @@ async def reading_on(
         yield catch_up
 
 
-def _places(topic: TopicFacts) -> list[Any]:
-    return [TopicPartition(topic.name, partition) for partition in range(topic.partitions)]
-
-
-def _consumer(cluster: Cluster, isolation: str) -> AbstractAsyncContextManager[Any]:
-    return cluster.client(
-        AIOKafkaConsumer,
-        isolation_level=isolation,
-        enable_auto_commit=False,
-        auto_offset_reset="earliest",
-        fetch_max_wait_ms=50,
-    )
-
-
 class _Reader:
     def __init__(self, consumer: Any, doing: str, wanted: Wanted) -> None:
         self._consumer = consumer
         self.doing = doing
         self._wanted = wanted
 
-    def seek(self, offsets: _Offsets) -> None:
+    def seek(self, offsets: Offsets) -> None:
         for place, offset in offsets.items():
             self._consumer.seek(place, offset)
 
-    async def poll(self, wait_ms: int) -> list[Record]:
-        fetched = await self._consumer.getmany(timeout_ms=wait_ms, max_records=5000)
-        return list(chain.from_iterable(fetched.values()))
-
-    async def between(self, starts: _Offsets, ends: _Offsets) -> AsyncGenerator[list[Record]]:
+    async def between(self, starts: Offsets, ends: Offsets) -> AsyncGenerator[list[Record]]:
         self.seek(starts)
         stops = {place.partition: end for place, end in ends.items()}
         left = starts
         while left := {place: at for place, at in left.items() if at < ends[place]}:
             self._consumer.pause(*(set(ends) - set(left)))
             before, records = left, []
-            async with kafka_step(self.doing, _STALL_SECONDS):
+            async with kafka_step(self.doing, STALL_SECONDS):
                 while left == before:
-                    records = await self.poll(20)
+                    records = await poll(self._consumer, 20)
                     left = {place: await self._consumer.position(place) for place in before}
             yield [r for r in records if r.offset < stops[r.partition] and self._wanted(r)]
         self._consumer.resume(*ends)
 
-    async def newest(self, count: int, starts: _Offsets, ends: _Offsets) -> list[Record]:
+    async def newest(self, count: int, starts: Offsets, ends: Offsets) -> list[Record]:
         """Markers and aborted records take up offsets too, so it steps back until it has enough."""
         kept: list[Record] = []
         found = dict.fromkeys((place.partition for place in ends), 0)

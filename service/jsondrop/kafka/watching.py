@@ -3,16 +3,14 @@
 import asyncio
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import suppress
-from itertools import chain
 from typing import Any
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 
 from jsondrop.errors import Unavailable
 from jsondrop.kafka import workarounds
 from jsondrop.kafka.connection import Cluster, kafka_step
-from jsondrop.kafka.reader import Record
+from jsondrop.kafka.reader import Offsets, Record, offsets_at, open_consumer, places_of, poll, start_at
 from jsondrop.kafka.topics import TopicFacts
 
 _KEPT_CONNECTION_SECONDS = 2
@@ -49,9 +47,9 @@ class Bookmark:
     def __init__(self, cluster: Cluster, topic: TopicFacts) -> None:
         self._cluster = cluster
         self._doing = f"read {topic.name}"
-        self._places = [TopicPartition(topic.name, number) for number in range(topic.partitions)]
-        self._next: dict[Any, int] = {}
-        self._unread_ends: dict[Any, int] = {}
+        self._places = places_of(topic)
+        self._next: Offsets = {}
+        self._unread_ends: Offsets = {}
 
     @property
     def caught_up(self) -> bool:
@@ -63,11 +61,10 @@ class Bookmark:
 
         Returns that time.
         """
-        async with self._consumer() as consumer, kafka_step(self._doing):
+        async with open_consumer(self._cluster) as consumer, kafka_step(self._doing):
             ends = await consumer.end_offsets(self._places)
             for time in times:
-                found = await consumer.offsets_for_times(dict.fromkeys(self._places, int(time * 1000)))
-                starts = {place: at.offset if at else ends[place] for place, at in found.items()}
+                starts = await offsets_at(consumer, time, ends)
                 if sum(ends.values()) - sum(starts.values()) <= most:
                     break
         self._unread_ends = ends
@@ -75,30 +72,18 @@ class Bookmark:
         return time
 
     async def read_on(self) -> AsyncGenerator[list[Record]]:
-        """Yields runs for ever, and empty ones while nothing comes. Call it again after Unavailable."""
-        async with self._consumer() as consumer:
-            consumer.assign(self._places)
-            for place, offset in self._next.items():
-                consumer.seek(place, offset)
+        """After `rewind`: yields runs for ever, empty while nothing comes. Call again after Unavailable."""
+        async with open_consumer(self._cluster, fetch_max_wait_ms=2000) as consumer:
+            start_at(consumer, self._next)
             while True:
                 async with kafka_step(self._doing):
                     wait_ms = 5000 if self.caught_up else 100
-                    fetched = await consumer.getmany(timeout_ms=wait_ms, max_records=_RUN_RECORDS)
+                    records = await poll(consumer, wait_ms, _RUN_RECORDS)
                     self._move_to({place: await consumer.position(place) for place in self._places})
-                records = list(chain.from_iterable(fetched.values()))
                 yield records
                 # Letting records gather saves a fetch for each small transaction.
                 await asyncio.sleep(0.25 if self.caught_up and len(records) < _RUN_RECORDS else 0)
 
-    def _move_to(self, offsets: dict[Any, int]) -> None:
+    def _move_to(self, offsets: Offsets) -> None:
         self._next = offsets
         self._unread_ends = {place: end for place, end in self._unread_ends.items() if offsets[place] < end}
-
-    def _consumer(self) -> Any:
-        return self._cluster.client(
-            AIOKafkaConsumer,
-            isolation_level="read_committed",
-            enable_auto_commit=False,
-            auto_offset_reset="earliest",
-            fetch_max_wait_ms=2000,
-        )
