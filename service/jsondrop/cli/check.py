@@ -6,10 +6,11 @@ from pathlib import Path
 
 import click
 
-from jsondrop.cli.terminal import config_option, printable, say
+from jsondrop.cli.terminal import config_option, say
 from jsondrop.config.settings import Settings
 from jsondrop.operate.check_config import check_config, check_port, load_for_check
-from jsondrop.operate.findings import Finding, counted
+from jsondrop.operate.findings import Finding
+from jsondrop.text import counted, printable
 
 _COLOURS = {"ok": "green", "note": "cyan", "warning": "yellow", "failed": "red", "untried": "magenta"}
 

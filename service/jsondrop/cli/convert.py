@@ -12,7 +12,7 @@ from typing import IO
 import click
 
 from jsondrop.cli.convert_display import SHOWN_ERRORS, explain, print_table
-from jsondrop.cli.inputs import Input, open_input, progress_bar
+from jsondrop.cli.inputs import Input, open_input, with_progress
 from jsondrop.config.feed import Feed
 from jsondrop.config.loading import load_config
 from jsondrop.config.settings import FeedsConfig
@@ -139,7 +139,7 @@ def _check_targets(source: Input, config_path: Path | None, output: Path | None,
 
 def _convert(source: Input, feed: CompiledFeed, held: _Held) -> Receipt:
     engine = Engine(feed, Source(source.name, source.path, source.size), held.scratch_file)
-    with progress_bar(source) as chunks:
+    with with_progress(source) as chunks:
         for chunk in chunks:
             for output in engine.feed(chunk):
                 held.add(output, engine.doomed)

@@ -10,10 +10,10 @@ from typing import IO
 
 import click
 
-from jsondrop.cli.terminal import printable
 from jsondrop.prepare.engine import Reject
 from jsondrop.prepare.receipt import Problem, Receipt
 from jsondrop.reading.selection import members_of
+from jsondrop.text import counted, printable
 
 SHOWN_ERRORS = 10
 
@@ -94,7 +94,7 @@ def _width(text: str) -> int:
 def _summary(receipt: Receipt, shown: int | None) -> str:
     counts = [f"{receipt.records_read:,} read", f"{receipt.records_bad:,} bad"]
     counts += [f"{receipt.records_filtered:,} filtered"] if receipt.records_filtered else []
-    messages = f"{receipt.messages_published:,} message{'s' * (receipt.messages_published != 1)}"
+    messages = counted(receipt.messages_published, "message")
     if shown is not None and shown < receipt.messages_published:
         messages += f", {shown:,} shown"
     unread = "" if receipt.read_to_end else "; not read to its end"

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import click
 
-from jsondrop.cli.terminal import printable
 from jsondrop.dev.servers import local_servers
 from jsondrop.errors import ConfigError
+from jsondrop.text import printable
 
 
 @click.command("dev")

@@ -10,11 +10,11 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from jsondrop.cli.terminal import printable
 from jsondrop.dev.process import Stopped
 from jsondrop.dev.sandbox import Sandbox, open_sandbox, own_feeds
 from jsondrop.dev.watch import Watcher
-from jsondrop.prepare.receipt import Problem, Receipt
+from jsondrop.prepare.receipt import Problem, Receipt, key_in
+from jsondrop.text import printable
 
 COLOURS = {"processed": "green", "partial": "yellow", "rejected": "red"}
 SHOWN_ERRORS = 5
@@ -54,9 +54,7 @@ async def _watch(sandbox: Sandbox, own_feed: str | None) -> None:
 
 def _show(receipt: Receipt, messages: list[bytes]) -> None:
     outcome = click.style(receipt.outcome, fg=COLOURS[receipt.outcome], bold=True)
-    source, destination = (
-        uri.split("/", 3)[-1] for uri in (receipt.source, receipt.destination or "nowhere")
-    )
+    source, destination = key_in(receipt.source), key_in(receipt.destination or "nowhere")
     click.echo(f"\n{outcome}  {printable(f'{source} -> {destination}')}")
     lines = [message.decode(errors="replace") for message in messages]
     if unshown := receipt.messages_published - len(messages):

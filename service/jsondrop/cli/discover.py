@@ -9,13 +9,13 @@ from tempfile import NamedTemporaryFile
 import click
 from pydantic import ValidationError
 
-from jsondrop.cli.inputs import open_input, progress_bar
-from jsondrop.cli.terminal import printable
+from jsondrop.cli.inputs import open_input, with_progress
 from jsondrop.config.feed import Feed
 from jsondrop.discover.spelling import path_of
 from jsondrop.discover.survey import Findings, Survey, scope_of
 from jsondrop.errors import BadFile, ConfigError
 from jsondrop.prepare.engine import Source
+from jsondrop.text import printable
 
 PARTIAL, REJECTED = 3, 4
 
@@ -101,5 +101,5 @@ def _rereadable(name: str) -> Iterator[tuple[str, Source]]:
 
 
 def _chunks(name: str) -> Generator[bytes, None, None]:
-    with open_input(name) as file, progress_bar(file) as chunks:
+    with open_input(name) as file, with_progress(file) as chunks:
         yield from chunks

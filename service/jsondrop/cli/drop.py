@@ -7,13 +7,14 @@ from pathlib import Path
 
 import click
 
-from jsondrop.cli.terminal import config_option, known_feed, printable, progress_bar, say
+from jsondrop.cli.terminal import config_option, known_feed, progress_bar, say
 from jsondrop.config.loading import load_config
 from jsondrop.config.settings import Settings
 from jsondrop.errors import ConfigError
 from jsondrop.operate.dropping import drop, key_for
 from jsondrop.storage.aws import PATIENT_ATTEMPTS
 from jsondrop.storage.bucket import Taken, open_bucket
+from jsondrop.text import printable
 
 
 @click.command()

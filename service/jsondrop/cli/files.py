@@ -7,19 +7,12 @@ from pathlib import Path
 
 import click
 
-from jsondrop.cli.terminal import (
-    config_option,
-    data_output,
-    known_feed,
-    moment,
-    printable,
-    say,
-    write_json_lines,
-)
+from jsondrop.cli.terminal import config_option, data_output, known_feed, moment, say, write_json_lines
 from jsondrop.config.loading import load_config
 from jsondrop.config.settings import Settings
-from jsondrop.operate.receipts import Selection, as_receipt, find_receipts, key_in
-from jsondrop.prepare.receipt import OUTCOMES, Receipt
+from jsondrop.operate.receipts import Selection, as_receipt, find_receipts
+from jsondrop.prepare.receipt import OUTCOMES, Receipt, key_in
+from jsondrop.text import printable
 
 _HEADINGS = ("FINISHED (UTC)", "FEED", "OUTCOME", "READ", "BAD", "PUBLISHED", "FILE", "REMARK")
 _ALIGNMENT = "<<<>>><"

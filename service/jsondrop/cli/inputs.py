@@ -12,10 +12,11 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from jsondrop.cli.terminal import printable
+from jsondrop.cli.terminal import progress_bar
 from jsondrop.config.settings import Prefixes, Storage
 from jsondrop.config.units import MiB
 from jsondrop.errors import ConfigError, Superseded, Unavailable
+from jsondrop.text import printable
 
 CHUNK_BYTES = MiB
 LARGE_BYTES = 32 * MiB
@@ -46,28 +47,19 @@ def open_input(name: str, storage: Storage | None = None) -> Iterator[Input]:
 
 
 @contextmanager
-def progress_bar(file: Input) -> Iterator[Iterator[bytes]]:
+def with_progress(file: Input) -> Iterator[Iterator[bytes]]:
     """The file's chunks. Taking them moves a bar, if the file is large and a terminal is watching."""
     if not sys.stderr.isatty() or (file.size or 0) < LARGE_BYTES:
         yield file.chunks
         return
-    from rich import console, progress
+    with progress_bar(Path(file.key).name, file.size, of_bytes=True) as advance:
 
-    columns = (
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.DownloadColumn(),
-        progress.TimeRemainingColumn(),
-    )
-    with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bar:
-        task = bar.add_task(printable(Path(file.key).name), total=file.size)
-
-        def counted() -> Iterator[bytes]:
+        def chunks() -> Iterator[bytes]:
             for chunk in file.chunks:
                 yield chunk
-                bar.advance(task, len(chunk))
+                advance(len(chunk))
 
-        yield counted()
+        yield chunks()
 
 
 @contextmanager

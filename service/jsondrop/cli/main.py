@@ -5,8 +5,8 @@ from importlib import import_module
 
 import click
 
-from jsondrop.cli.terminal import printable
 from jsondrop.errors import ConfigError, Unavailable
+from jsondrop.text import printable
 
 COMMANDS = ("run", "dev", "convert", "discover", "check", "drop", "tail", "files", "replay")
 

@@ -9,16 +9,17 @@ from pathlib import Path
 
 import click
 
-from jsondrop.cli.terminal import config_option, known_feed, moment, printable, progress_bar, say
+from jsondrop.cli.terminal import config_option, known_feed, moment, progress_bar, say
 from jsondrop.config.loading import load_config
 from jsondrop.config.settings import Settings
 from jsondrop.errors import Unavailable
-from jsondrop.operate.findings import counted
-from jsondrop.operate.receipts import Selection, key_in
+from jsondrop.operate.receipts import Selection
 from jsondrop.operate.replay import open_replay
 from jsondrop.operate.replay_plan import Plan
 from jsondrop.operate.replaying import Action, Options, Result
+from jsondrop.prepare.receipt import key_in
 from jsondrop.prepare.recipe import compile_feeds
+from jsondrop.text import counted, printable
 
 
 @click.command()

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import click
 
-from jsondrop.cli.terminal import config_option, printable
+from jsondrop.cli.terminal import config_option
 from jsondrop.config.loading import load_config
 from jsondrop.config.settings import Settings
+from jsondrop.text import printable
 
 
 @click.command()

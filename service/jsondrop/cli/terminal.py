@@ -12,6 +12,7 @@ from typing import IO, TYPE_CHECKING
 import click
 
 from jsondrop.errors import ConfigError
+from jsondrop.text import printable
 
 if TYPE_CHECKING:
     from jsondrop.config.settings import FeedsConfig
@@ -38,13 +39,6 @@ def moment(text: str) -> datetime:
         if not text[-1:].isdigit():
             return datetime.now(UTC) - timedelta(seconds=parse_duration(text))
     raise click.BadParameter("expected a span such as 2h or 7d, or a time such as 2026-03-01T10:00")
-
-
-def printable(text: str) -> str:
-    """Users' text with its control characters spelled out, so that it cannot drive a terminal."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def say(line: str) -> None:

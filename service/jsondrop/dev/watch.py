@@ -12,6 +12,7 @@ from jsondrop.config.settings import Settings
 from jsondrop.kafka.connection import Cluster
 from jsondrop.kafka.reader import Record, follow
 from jsondrop.kafka.topics import Topics
+from jsondrop.prepare.engine import ID_HEADER
 from jsondrop.prepare.receipt import Receipt
 
 SHOWN_MESSAGES = 10
@@ -58,7 +59,7 @@ class Watcher:
         async with aclosing(batches):
             async for batch in batches:
                 for record in batch:
-                    file_id = dict(record.headers).get("jsondrop.id", b"").partition(b":")[0]
+                    file_id = dict(record.headers).get(ID_HEADER, b"").partition(b":")[0]
                     arrived = self._arrived[file_id.decode(errors="replace")]
                     arrived.count += 1
                     if arrived.count <= SHOWN_MESSAGES:

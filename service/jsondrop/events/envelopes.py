@@ -5,7 +5,7 @@ from urllib.parse import unquote_plus
 
 import msgspec
 
-_MAX_KEY_BYTES = 1024
+from jsondrop.storage.bucket import MAX_KEY_BYTES
 
 
 class Notification(NamedTuple):
@@ -56,7 +56,7 @@ def _from_record(record: Any) -> Notification:
 def _classify(event_name: str, bucket: str, spellings: tuple[str, ...]) -> Notification:
     name = event_name.removeprefix("s3:").replace(" ", "")
     if name.startswith(("ObjectCreated", "ObjectRestore:Completed", "ObjectRestoreCompleted")):
-        keys = tuple(key for key in dict.fromkeys(spellings) if 0 < len(key.encode()) <= _MAX_KEY_BYTES)
+        keys = tuple(key for key in dict.fromkeys(spellings) if 0 < len(key.encode()) <= MAX_KEY_BYTES)
         return Notification("created", bucket, keys) if keys else _UNREADABLE
     if name.startswith(("ObjectRemoved", "ObjectDeleted", "LifecycleExpiration")):
         return Notification("deletion")

@@ -12,9 +12,10 @@ from jsondrop.config.units import GiB
 from jsondrop.errors import ConfigError
 from jsondrop.events.routing import Router
 from jsondrop.kafka.connection import Cluster
-from jsondrop.operate.findings import Finding, counted
+from jsondrop.operate.findings import Finding
 from jsondrop.prepare.recipe import compile_feeds
 from jsondrop.prepare.spool import SpoolBudget
+from jsondrop.text import counted
 
 
 def load_for_check(path: Path, *, offline: bool) -> FeedsConfig:

@@ -9,11 +9,12 @@ from itertools import repeat
 from jsondrop.config.settings import Settings
 from jsondrop.errors import Superseded, Unavailable
 from jsondrop.events.routing import Route, Router
-from jsondrop.operate.findings import Finding, Grade, counted
+from jsondrop.operate.findings import Finding, Grade
 from jsondrop.storage.aws import Refused
 from jsondrop.storage.bucket import Bucket, Taken, open_bucket
 from jsondrop.storage.probing import CONTENT, Condition, StoreProbe, delete_no_message, peek
 from jsondrop.storage.queue import Delivery, open_queue
+from jsondrop.text import counted
 
 SHOWN_KEYS = 5
 

@@ -12,7 +12,3 @@ class Finding:
     text: str
     advice: str = ""
     """How to mend a failure, what a warning means, or why something was not tried."""
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -47,11 +47,6 @@ def as_receipt(raw: bytes | None) -> Receipt | None:
     return receipt if receipt.finished_at.tzinfo and receipt.uploaded_at.tzinfo else None
 
 
-def key_in(uri: str) -> str:
-    """`s3://bucket/a/b` gives `a/b`."""
-    return uri.split("/", 3)[-1]
-
-
 async def find_receipts(settings: Settings, selection: Selection, last: int | None) -> list[bytes]:
     """As they were published, oldest first."""
     cluster = Cluster(settings.kafka)

@@ -11,9 +11,9 @@ from jsondrop.config.units import MiB
 from jsondrop.errors import Superseded
 from jsondrop.events.routing import Route, Router
 from jsondrop.operate.history import History, in_brief
-from jsondrop.operate.receipts import Selection, as_receipt, key_in
+from jsondrop.operate.receipts import Selection, as_receipt
 from jsondrop.prepare.control import stem_of
-from jsondrop.prepare.receipt import Receipt
+from jsondrop.prepare.receipt import Receipt, key_in
 from jsondrop.storage.bucket import Bucket
 from jsondrop.storage.upload import Listed
 from jsondrop.worker.names import REJECTS_SUFFIX, REPORT_SUFFIX

@@ -13,10 +13,9 @@ from jsondrop.config.settings import Settings
 from jsondrop.errors import Superseded
 from jsondrop.events.routing import Route, Router
 from jsondrop.operate.history import History
-from jsondrop.operate.receipts import key_in
 from jsondrop.operate.replay_plan import Moved
 from jsondrop.prepare.control import stem_of
-from jsondrop.prepare.receipt import FILE_ID_LENGTH, derive_file_id
+from jsondrop.prepare.receipt import FILE_ID_LENGTH, derive_file_id, key_in
 from jsondrop.prepare.recipe import Recipe, compile_feeds
 from jsondrop.storage.bucket import Bucket, Taken
 from jsondrop.storage.restoring import Restore

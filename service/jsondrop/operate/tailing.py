@@ -11,6 +11,8 @@ from jsondrop.kafka.connection import Cluster
 from jsondrop.kafka.reader import Record
 from jsondrop.kafka.tailing import Wanted, tail
 from jsondrop.kafka.topics import Topics
+from jsondrop.prepare.engine import SOURCE_HEADER
+from jsondrop.prepare.receipt import key_in
 
 
 async def messages_of(
@@ -40,10 +42,10 @@ def _of_feed(settings: Settings, feed: str) -> Wanted:
 
     @lru_cache(maxsize=1024)
     def is_ours(source: bytes) -> bool:
-        route = router.route(source.decode(errors="replace").split("/", 3)[-1])
+        route = router.route(key_in(source.decode(errors="replace")))
         return isinstance(route, Route) and route.feed == feed
 
     def wanted(record: Record) -> bool:
-        return is_ours(dict(record.headers).get("jsondrop.source", b""))
+        return is_ours(dict(record.headers).get(SOURCE_HEADER, b""))
 
     return wanted

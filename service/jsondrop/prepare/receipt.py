@@ -58,6 +58,11 @@ def as_report(receipt: Receipt) -> bytes:
     return msgspec.json.format(msgspec.json.encode(receipt)) + b"\n"
 
 
+def key_in(uri: str) -> str:
+    """`s3://bucket/a/b` gives `a/b`."""
+    return uri.split("/", 3)[-1]
+
+
 def derive_file_id(*facts: object) -> str:
     """The same facts give the same id, so that a second attempt repeats the first one's message ids."""
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:FILE_ID_LENGTH]

@@ -99,4 +99,5 @@ def _check_spool(settings: Settings) -> None:
             settings.spool.dir.mkdir(parents=True, exist_ok=True)
         SpoolBudget(settings.spool.dir, 0).scratch_file().close()
     except OSError as error:
-        raise ConfigError(f"spool.dir: cannot write to {settings.spool.dir}: {error.strerror}") from None
+        folder = settings.spool.dir or "the temporary folder"
+        raise ConfigError(f"spool.dir: cannot write to {folder}: {error.strerror}") from None

@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple
 
 from jsondrop.observe.history import Trouble
 from jsondrop.observe.overview import NOT_PROBED, Overview
-from jsondrop.observe.page.wording import count, duration
+from jsondrop.observe.page.wording import duration
 from jsondrop.observe.status import HoldReason, WorkerStatus
+from jsondrop.text import counted
 
 FLOWING_SECONDS = 300
 LATE_SWEEP_SECONDS = 300
@@ -59,7 +60,7 @@ def headline(
     else:
         text = f"Ready, with no file for {duration(now - (last_file or overview.history.since))}"
     if found:
-        return Headline("warn", f"{text}; {count(len(found), 'thing')} to look at")
+        return Headline("warn", f"{text}; {counted(len(found), 'thing')} to look at")
     return Headline("good", text)
 
 
@@ -79,7 +80,7 @@ def _of_the_service(overview: Overview, workers: Sequence[WorkerStatus]) -> Iter
     if stuck := [worker for worker in workers if worker.problem]:
         yield Finding(
             "warn" if any(worker.joined for worker in workers) else "bad",
-            f"{count(len(stuck), 'worker')} cannot publish: {stuck[0].problem}.",
+            f"{counted(len(stuck), 'worker')} cannot publish: {stuck[0].problem}.",
             "Run jsondrop check, which tries each permission.",
             "workers",
         )
@@ -117,10 +118,10 @@ def _of_the_files(
     held = held_counts(workers)
     if held["parked"]:
         advice = "Mend the cause shown below, or take the file out of the inbox."
-        yield Finding("warn", f"{count(held['parked'], 'file')} parked.", advice, "held")
+        yield Finding("warn", f"{counted(held['parked'], 'file')} parked.", advice, "held")
     if held["failing"]:
         advice = "Mend the cause shown below; retries go on by themselves."
-        yield Finding("warn", f"{count(held['failing'], 'file')} failing.", advice, "held")
+        yield Finding("warn", f"{counted(held['failing'], 'file')} failing.", advice, "held")
     for outcome, what, advice in (
         ("rejected", "Files were rejected", "Upload a mended file, or mend the config and replay."),
         ("partial", "Bad records were left out", "Mend them and upload them as a new file."),
@@ -131,4 +132,4 @@ def _of_the_files(
             yield Finding("warn", f"{what} in {', '.join(feeds)}.", advice, "troubles")
     if overview.inbox and (unmatched := overview.inbox.unmatched_count):
         advice = "Move each to a feed's folder, or add a feed that matches."
-        yield Finding("warn", f"{count(unmatched, 'file')} matched no feed.", advice, "unmatched")
+        yield Finding("warn", f"{counted(unmatched, 'file')} matched no feed.", advice, "unmatched")

@@ -12,6 +12,7 @@ from markupsafe import Markup
 from jsondrop.observe.overview import Overview
 from jsondrop.observe.page import wording
 from jsondrop.observe.page.view import PERIODS, Period, view_of
+from jsondrop.text import counted, printable
 
 _FOLDER = Path(__file__).parent
 _ASSETS = {"status.css": "text/css", "status.js": "text/javascript"}
@@ -52,11 +53,12 @@ def _template() -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    for function in (wording.count, wording.size, wording.duration, wording.moment, wording.place):
+    for function in (wording.size, wording.duration, wording.moment, wording.place):
         environment.filters[function.__name__] = function
+    environment.filters["count"] = counted
     environment.filters["shell_word"] = shlex.quote
     return environment.get_template("status.html")
 
 
 def _finalize(value: object) -> object:
-    return wording.visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value

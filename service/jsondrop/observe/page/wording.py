@@ -1,12 +1,8 @@
-"""Numbers, times and users' text as the page shows them."""
+"""Sizes, times and places as the page shows them."""
 
 from datetime import UTC, datetime
 
 from jsondrop.prepare.receipt import Problem
-
-
-def count(number: int, noun: str = "") -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}" if noun else f"{number:,}"
 
 
 def size(amount: float) -> str:
@@ -31,10 +27,3 @@ def moment(at: float) -> str:
 def place(problem: Problem) -> str:
     known = {"record": problem.record, "line": problem.line, "column": problem.column}
     return ", ".join(f"{name} {number}" for name, number in known.items() if number) or "whole file"
-
-
-def visible(text: str) -> str:
-    """With control and direction marks spelled out, so that one name cannot pass for another."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
