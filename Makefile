@@ -11,7 +11,7 @@ SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
 CONDA := seaweedfs=4.18 actionlint=1.7 docker-compose=5 kubernetes-client=1.34
 TOOLS := $(if $(filter Linux-x86_64,$(shell uname -s)-$(shell uname -m)),.tools/.installed)
 
-.PHONY: dev test lint format docs chaos bench pins programs
+.PHONY: dev test lint format docs chaos bench memory pins programs
 
 dev: $(VENV)
 	$(BIN)/jsondrop dev $(ARGS)
@@ -37,6 +37,9 @@ chaos: $(VENV)
 
 bench: $(VENV) $(TOOLS) programs
 	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+memory: $(VENV)
+	$(BIN)/python -m benchmarks.memory $(ARGS)
 
 pins: $(VENV)
 	$(BIN)/uv pip compile -q pyproject.toml --all-extras --group test --group lint --universal \

@@ -48,10 +48,10 @@ def command(
     limit: int | None,
     table: bool,
 ) -> None:
-    """Print the messages that FILE would give, as JSON Lines, with no Kafka.
+    """Print the messages that FILE would give, with no Kafka.
 
-    FILE is a path, - for standard input, or s3://bucket/key. A rejected file prints nothing.
-    Exits with 0 if it is processed, 3 if partial and 4 if rejected.
+    FILE is a path, - for standard input, or s3://bucket/key. The output is JSON Lines, and nothing for a
+    rejected file. Exits with 0 if it is processed, 3 if partial and 4 if rejected.
     """
     config, feed = _load(config_path, feed_name)
     output = None if output == Path("-") else output

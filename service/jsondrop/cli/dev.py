@@ -1,4 +1,4 @@
-"""`jsondrop dev`: the whole system on this machine."""
+"""`jsondrop dev`: the whole system, on local servers."""
 
 import signal
 import time
@@ -13,7 +13,9 @@ from jsondrop.text import printable
 
 
 @click.command("dev")
-@click.option("-c", "--config", "config_path", type=click.Path(path_type=Path), help="Take its feeds.")
+@click.option(
+    "-c", "--config", "config_path", type=click.Path(path_type=Path), help="Take the feeds from this config."
+)
 @click.option("--once", is_flag=True, help="Exit after the example files.")
 @click.option("--servers-only", is_flag=True, help="Only the servers; DIR/servers.json says where they are.")
 @click.option(

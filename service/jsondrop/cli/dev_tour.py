@@ -26,7 +26,7 @@ def demonstrate(config_path: Path | None, folder: Path | None, once: bool) -> No
     feeds = own_feeds(config_path)
     with ExitStack() as stack:
         folder = folder or Path(stack.enter_context(TemporaryDirectory(prefix="jsondrop-dev-")))
-        _say("Starting Apache Kafka, S3, SQS and jsondrop on this machine ...")
+        _say("Starting Apache Kafka, S3, SQS and jsondrop locally ...")
         sandbox = stack.enter_context(open_sandbox(folder, feeds))
         asyncio.run(_watch(sandbox, None if once else next(iter(feeds))))
 

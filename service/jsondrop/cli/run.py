@@ -18,7 +18,11 @@ from jsondrop.text import printable
 @config_option
 @click.option("--once", is_flag=True, help="End when the files that are in the inbox now are done.")
 @click.option(
-    "--workers", type=click.IntRange(1, 256), default=1, help="Worker processes; each uses one core."
+    "--workers",
+    type=click.IntRange(1, 256),
+    default=1,
+    metavar="N",
+    help="Worker processes, one core each. Default: 1.",
 )
 def command(config_path: Path, once: bool, workers: int) -> None:
     """Run the service."""

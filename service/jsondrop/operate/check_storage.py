@@ -28,7 +28,7 @@ _REMEDIES = {
     **dict.fromkeys(
         ("InvalidAccessKeyId", "InvalidClientTokenId", "SignatureDoesNotMatch", "ExpiredToken"), _KEYS
     ),
-    "RequestTimeTooSkewed": "Set this machine's clock.",
+    "RequestTimeTooSkewed": "Set this host's clock.",
 }
 
 _IF_IGNORED: dict[Condition, str] = {
