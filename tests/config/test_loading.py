@@ -101,7 +101,7 @@ def test_a_mistake_in_a_feed_gives_one_line_with_its_place(load, feed, message):
         ({"feeds": "\n\to: {}"}, "line 4: not valid YAML: indent with spaces"),
         ({"feeds": "\n  o: {}\n  o: {}"}, "line 5: not valid YAML: 'o' is given twice"),
         ({"feeds": "{o: {}}\n---"}, "line 4: not valid YAML: a config is one document"),
-        ({"feeds": "\n  " + "- " * 1000}, "a value is too long, nested too deeply"),
+        ({"feeds": "\n  " + "- " * 5000}, "a value is too long, nested too deeply"),
         ({"http": "{port: !!int x}"}, "a value is too long, nested too deeply, or unfit"),
     ],
 )
