@@ -1,30 +1,40 @@
-"""A loop that makes only the S3 calls that no design can avoid: list, then get, copy and delete."""
+"""A loop that makes only the S3 calls that no design can avoid: list, then get, copy and delete.
+
+With `careful` it also makes the two HEAD requests that keep a move from overwriting or losing a file.
+"""
 
 import asyncio
 import sys
+from contextlib import suppress
 from typing import Any
 
 from aiobotocore.config import AioConfig
 from aiobotocore.session import get_session
+from botocore.exceptions import ClientError
 
 AT_ONCE = 32
 
 
-async def move(s3: Any, bucket: str, keys: list[str]) -> None:
+async def move(s3: Any, bucket: str, keys: list[str], careful: bool) -> None:
     while keys:
         key = keys.pop()
         await (await s3.get_object(Bucket=bucket, Key=key))["Body"].read()
         target = key.replace("inbox/", "processed/")
+        if careful:
+            with suppress(ClientError):
+                await s3.head_object(Bucket=bucket, Key=target)
         await s3.copy_object(Bucket=bucket, Key=target, CopySource={"Bucket": bucket, "Key": key})
+        if careful:
+            await s3.head_object(Bucket=bucket, Key=key)
         await s3.delete_object(Bucket=bucket, Key=key)
 
 
-async def main(endpoint: str, bucket: str) -> None:
+async def main(endpoint: str, bucket: str, way: str) -> None:
     config = AioConfig(max_pool_connections=AT_ONCE)
     async with get_session().create_client("s3", endpoint_url=endpoint, config=config) as s3:
         pages = s3.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix="inbox/")
         keys = [found["Key"] async for page in pages for found in page.get("Contents", ())]
-        await asyncio.gather(*(move(s3, bucket, keys) for _ in range(AT_ONCE)))
+        await asyncio.gather(*(move(s3, bucket, keys, way == "careful") for _ in range(AT_ONCE)))
 
 
 if __name__ == "__main__":

@@ -51,9 +51,9 @@ class Contenders:
                 [*self._kcat_on(rig), "-P", "-p", 0, "-z", "snappy", *headers, "-l", lines], rig.env
             )
 
-    def bare_moves(self, files: Mapping[str, Path]) -> Cost:
+    def bare_moves(self, files: Mapping[str, Path], way: str = "bare") -> Cost:
         with self._rig(files, 0) as rig:
-            command = ["-m", "benchmarks.speed.bare_moves", self.addresses.endpoint_url, rig.bucket]
+            command = ["-m", "benchmarks.speed.bare_moves", self.addresses.endpoint_url, rig.bucket, way]
             cost = measure([sys.executable, *command], rig.env)
             assert len(rig.keys("processed/")) == len(files)
             return cost

@@ -29,19 +29,19 @@ def small_files(contenders: Contenders, runs: int) -> Iterator[str]:
         path.write_bytes(
             b"".join(data.compact(data.order(rng, n)) + b"\n" for n in range(RECORDS_IN_SMALL_FILE))
         )
-    ours, our_start, bare, bare_start = medians(
+    ours, our_start, bare, careful, bare_start = medians(
         runs,
         partial(contenders.jsondrop, files, {}, SMALL_FILES * RECORDS_IN_SMALL_FILE),
         partial(contenders.jsondrop, {KEY: path}, {}, RECORDS_IN_SMALL_FILE),
         partial(contenders.bare_moves, files),
+        partial(contenders.bare_moves, files, "careful"),
         partial(contenders.bare_moves, {KEY: path}),
     )
-    ours, bare = ours.less(our_start), bare.less(bare_start)
+    ours, bare, careful = ours.less(our_start), bare.less(bare_start), careful.less(bare_start)
     yield (
-        f"| {SMALL_FILES:,} files of 2 KB | {SMALL_FILES / ours.wall:.0f} files a second, "
-        f"{bare.wall / ours.wall:.2f} x "
-        f"the bare loop's {SMALL_FILES / bare.wall:.0f}; {SMALL_FILES / ours.cpu:.0f} a CPU second, "
-        f"{bare.cpu / ours.cpu:.2f} x; peak {ours.peak_mib:.0f} MiB | 0.7 x |"
+        f"| {SMALL_FILES:,} files of 2 KB | {SMALL_FILES / ours.wall:.0f} files a second "
+        f"({SMALL_FILES / ours.cpu:.0f} a CPU second): {bare.wall / ours.wall:.2f} x the bare loop, "
+        f"{careful.wall / ours.wall:.2f} x the careful loop; peak {ours.peak_mib:.0f} MiB | 0.7 x bare |"
     )
 
 
