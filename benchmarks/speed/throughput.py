@@ -9,7 +9,7 @@ from typing import Any
 
 from benchmarks.speed import data
 from benchmarks.speed.contenders import KEY, Contenders
-from benchmarks.speed.measuring import medians
+from benchmarks.speed.measuring import Cost, medians
 
 HEADER = (
     "| Work | Records/s | MB/s | Wall s | Peak MiB | Plain records/s | x plain | Must reach | x kcat |\n"
@@ -49,7 +49,7 @@ WORKLOADS = [
     Workload("gzip lines", "gzip", 3.5),
     Workload("Four mapped fields", "lines", 4, feed=MAPPED, work="mapped"),
     Workload("Casts, key, explode", "lines", 2, feed=EXPLODED, work="exploded", messages_each=3),
-    Workload("Lines, 1% bad", "damaged", feed={"partial_load": True}),
+    Workload("Lines, 1% bad", "damaged", 0.5, feed={"partial_load": True}),
     Workload("60-byte records", "lines", maker=data.tiny),
     Workload("50 KB records", "lines", maker=data.large),
     Workload("Array, no common first member", "array", 1, data.no_common_start),
@@ -79,29 +79,30 @@ def rows(contenders: Contenders, workloads: list[Workload], size: int, runs: int
         partial(contenders.plain, one, "lines", "unchanged", 1),
         partial(contenders.kcat, one, 1),
     )
-    clean_cpu = None
     for load in workloads:
         lines, file = data.as_lines(contenders.folder, load.maker, size), contenders.folder / "data.json"
         data.save(lines, load.shape, file)
         records = lines.read_bytes().count(b"\n")
-        messages = records * load.messages_each - (
-            len(range(50, records, 100)) if load.shape == "damaged" else 0
-        )
+        damaged = len(range(50, records, 100)) if load.shape == "damaged" else 0
+        messages = records * load.messages_each - damaged
         runners = [partial(contenders.jsondrop, {KEY: file}, load.feed, messages)]
-        if load.shape != "damaged":  # the plain pipeline stops at the first bad line
+        if damaged:  # the plain pipeline stops at the first bad line, so the clean file is the rival
+            runners.append(partial(contenders.jsondrop, {KEY: lines}, load.feed, records))
+        else:
             runners.append(partial(contenders.plain, file, load.shape, load.work, messages))
             runners += [partial(contenders.kcat, lines, records)] if load.work == "unchanged" else []
-        ours, *others = (
-            cost.less(start) for cost, start in zip(medians(runs, *runners), start_ups, strict=False)
-        )
-        clean_cpu = ours.cpu if load is WORKLOADS[0] else clean_cpu
-        cells = [f"{records / ours.cpu:,.0f}", f"{lines.stat().st_size / 1e6 / ours.cpu:.0f}"]
-        cells += [f"{ours.wall:.1f}", f"{ours.peak_mib:.0f}"]
-        if others:
-            cells += [f"{records / others[0].cpu:,.0f}", _judged(others[0].cpu / ours.cpu, load.must_reach)]
-            cells += [f"{load.must_reach or ''}", f"{others[1].cpu / ours.cpu:.2f}" if others[1:] else ""]
-        else:
-            cells += ["", f"{_judged(clean_cpu / ours.cpu, 0.5)} x clean" if clean_cpu else "", "0.5", ""]
+        starts = [start_ups[0]] * 2 if damaged else start_ups
+        ours, rival, *kcat = map(Cost.less, medians(runs, *runners), starts)
+        cells = [
+            f"{records / ours.cpu:,.0f}",
+            f"{lines.stat().st_size / 1e6 / ours.cpu:.0f}",
+            f"{ours.wall:.1f}",
+            f"{ours.peak_mib:.0f}",
+            "" if damaged else f"{records / rival.cpu:,.0f}",
+            _judged(rival.cpu / ours.cpu, load.must_reach) + (" x clean" if damaged else ""),
+            f"{load.must_reach or ''}",
+            f"{kcat[0].cpu / ours.cpu:.2f}" if kcat else "",
+        ]
         yield f"| {load.name} | {' | '.join(cells)} |"
 
 

@@ -1,5 +1,6 @@
 """The `jsondrop` command."""
 
+import gc
 import sys
 from importlib import import_module
 
@@ -18,7 +19,16 @@ class LazyCommands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"jsondrop.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+        if cmd_name not in COMMANDS:
+            return None
+        # Imports make no garbage, and looking for it costs a tenth of a short command's time.
+        gc.disable()
+        try:
+            command: click.Command = import_module(f"jsondrop.cli.{cmd_name}").command
+        finally:
+            gc.freeze()
+            gc.enable()
+        return command
 
 
 @click.group(cls=LazyCommands, context_settings={"help_option_names": ["-h", "--help"]})
