@@ -4,6 +4,7 @@ import pty
 import random
 import signal
 import subprocess
+from functools import partial
 
 import pytest
 from confluent_kafka import Producer
@@ -94,7 +95,11 @@ def transact(rig, batches):
 
 def start_tail(rig, *arguments, stdout=subprocess.PIPE):
     command = (*JSONDROP, "tail", "-c", rig.config_path, "orders", *arguments)
-    return subprocess.Popen(command, env=rig.env, stdout=stdout, stderr=subprocess.PIPE)
+    # A shell's background job ignores Ctrl-C, and its children would inherit that.
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    return subprocess.Popen(
+        command, env=rig.env, stdout=stdout, stderr=subprocess.PIPE, preexec_fn=heed_ctrl_c
+    )
 
 
 def test_tail_prints_only_the_feeds_committed_messages_unaltered(rig):

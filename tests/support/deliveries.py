@@ -31,7 +31,11 @@ def messages_of(rig, key, isolation="read_committed"):
 
 def fresh_reads(proxy, key):
     """How often a worker began on the key. It may open one upload twice, as it waits for a place."""
-    requests = proxy.seen("GetObject", key)
+    # After the delete, a repeated hint may still make it look, and find nothing.
+    before_delete = itertools.takewhile(
+        lambda request: request.operation != "DeleteObject", proxy.seen("*", key)
+    )
+    requests = [request for request in before_delete if request.operation == "GetObject"]
     pinned = sum("If-Match" in request.headers for request in requests)
     return max(pinned, len(requests) - pinned)
 
