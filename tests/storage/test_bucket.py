@@ -59,6 +59,18 @@ async def test_a_store_that_ignores_a_range_repeats_no_bytes(rig, proxy, bucket)
         await read(bucket, KEY)
 
 
+async def test_bytes_that_fail_the_stores_checksum_are_an_outage(rig, proxy, aws_environment, monkeypatch):
+    rig.put(KEY, b"{}", ChecksumAlgorithm="CRC32", ChecksumCRC32="o6a/Qw==")
+    # With no endpoint in its settings, the client behaves as it does on AWS.
+    monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.url)
+    async with open_bucket(Storage(bucket=rig.bucket)) as bucket:
+        for _ in range(2):
+            proxy.garble(KEY)
+            with pytest.raises(Unavailable, match="checksum"):
+                await read(bucket, KEY)
+            assert await read(bucket, KEY) == b"{}"
+
+
 async def test_empty_missing_and_encoded_objects_come_as_they_are_stored(rig, bucket):
     rig.put("empty", b"")
     rig.put("zipped", b"\x1f\x8b not really", ContentEncoding="gzip")

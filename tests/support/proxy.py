@@ -115,6 +115,10 @@ class FaultProxy:
         """Closes a download after this many bytes of its body."""
         return self._add(Rule("cut", after, "GetObject", key, times, **narrowing))
 
+    def garble(self, key="*", times=1, **narrowing):
+        """Changes the first byte of a download."""
+        return self._add(Rule("garble", None, "GetObject", key, times, **narrowing))
+
     def stall(self, key="*", after=0, times=1, **narrowing):
         """Holds a download after this many bytes of its body, until `release` or `drop`."""
         return self._add(Rule("stall", after, "GetObject", key, times, **narrowing))
@@ -223,6 +227,8 @@ class _Handler(BaseHTTPRequestHandler):
             return
         self.send_head(response.status, headers)
         sent = 0
+        if self.rules_to("garble"):
+            sent += self.wfile.write(bytes([response.read(1)[0] ^ 1]))
         for rule in sorted(self.rules_to("cut", "stall"), key=lambda rule: rule.argument):
             sent += self.wfile.write(response.read(rule.argument - sent))
             if rule.action == "cut":

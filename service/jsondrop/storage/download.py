@@ -31,6 +31,7 @@ class Download:
     async def __anext__(self) -> bytes:
         wanted = min(CHUNK_BYTES, self.upload.size - self.position)
         if not wanted:
+            await self._verify()
             raise StopAsyncIteration
         pieces = []
         while wanted:
@@ -43,6 +44,12 @@ class Download:
         if self._body is not None:
             self._body.close()
             self._body = None
+
+    async def _verify(self) -> None:
+        """The client compares the store's checksum, if it sent one, only on a read past the end."""
+        if self._body is not None:
+            with aws_step("s3", f"download {self.upload.key}"):
+                await self._body.read(1)
 
     async def _read_resuming(self, most: int) -> bytes:
         for attempt in range(FRUITLESS_RESUMES):
