@@ -17,7 +17,8 @@ from jsondrop.errors import Unavailable
 
 Service = Literal["s3", "sqs"]
 
-CONNECTIONS = 64
+# More than the files that a worker has in hand.
+CONNECTIONS = 200
 READ_TIMEOUT_SECONDS = 60
 # For a command, which has no retries of its own.
 PATIENT_ATTEMPTS = 4
@@ -33,7 +34,7 @@ class Refused(Unavailable):
         super().__init__(service, f"cannot {doing}: {self.code}: {detail.get('Message', '')}")
 
 
-def _parse_time(value: Any) -> datetime:
+def parse_time(value: Any) -> datetime:
     """botocore's own parser takes a tenth of a millisecond for each listed object."""
     try:
         return parsedate_to_datetime(value) if value.endswith(" GMT") else datetime.fromisoformat(value)
@@ -56,7 +57,7 @@ async def aws_client(
     service: Service, endpoint_url: str | None, region: str | None, attempts: int = 1, **tuning: Any
 ) -> AsyncIterator[Any]:
     session = get_session()
-    session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_parse_time)
+    session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=parse_time)
     options: dict[str, Any] = {
         "max_pool_connections": CONNECTIONS,
         "connect_timeout": 5,

@@ -12,6 +12,7 @@ from jsondrop.storage.aws import Refused, aws_client, aws_step
 from jsondrop.storage.copying import Copy
 from jsondrop.storage.download import Download
 from jsondrop.storage.multipart import IF_FREE, etag_in, write_in_parts
+from jsondrop.storage.shortcut import Shortcut
 from jsondrop.storage.upload import Listed, Upload
 
 MAX_KEY_BYTES = 1024
@@ -202,4 +203,4 @@ async def _gather(pieces: AsyncIterator[bytes], size: int) -> bytes:
 @asynccontextmanager
 async def open_bucket(settings: Storage, attempts: int = 1) -> AsyncIterator[Bucket]:
     async with aws_client("s3", settings.endpoint_url, settings.region, attempts) as client:
-        yield Bucket(client, settings.bucket, settings.prefixes.inbox)
+        yield Bucket(Shortcut(client) if attempts == 1 else client, settings.bucket, settings.prefixes.inbox)
