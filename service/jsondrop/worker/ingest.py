@@ -67,6 +67,8 @@ async def _begin(case: Case, route: Route, line: Line | None) -> None:
                 if orphaned
                 else await new_job(case, prepared, pairing, topic)
             )
+            if prepared.is_light:
+                await case.slot.lighten()
             await Publication(case, job, prepared, topic).run()
 
 
@@ -117,9 +119,9 @@ async def _prepare(case: Case, feed: CompiledFeed, what: str | Upload) -> Prepar
     upload = download.upload
     with closing(download), ExitStack() as unless_returned:
         prepared = unless_returned.enter_context(closing(Prepared(case, feed, upload)))
-        if not case.slot.fits(upload.size):
+        if case.slot.must_wait(upload.size):
             download.close()  # it opens again by itself, after the wait
-            await case.slot.take(upload.size)
+        await case.slot.take(upload.size)
         async with under_watch(case, upload):
             await prepared.read(download)
         unless_returned.pop_all()

@@ -17,6 +17,7 @@ from jsondrop.shaping.messages import Messages
 from jsondrop.storage.download import Download
 from jsondrop.storage.upload import Upload
 from jsondrop.worker.case import Case
+from jsondrop.worker.slots import LIGHT_BYTES
 
 # Heartbeats and the other files share the event loop.
 SLICE_SECONDS = 0.01
@@ -56,6 +57,14 @@ class Prepared:
                 self._case.done = download.position
         self._rejects.add(bytes(rejects))
         self.digests, self.tally = engine.digests, engine.tally
+
+    @property
+    def is_light(self) -> bool:
+        """What is left to do for it takes next to no memory."""
+        spools = (self._messages, self._rejects)
+        return self.upload.size <= LIGHT_BYTES and all(
+            not s.dropped and s.size <= LIGHT_BYTES for s in spools
+        )
 
     async def messages(self) -> AsyncGenerator[Messages]:
         if self._messages.dropped:
