@@ -8,7 +8,7 @@ from jsondrop.prepare import engine as engine_module
 from jsondrop.prepare.engine import Reject
 from jsondrop.prepare.verdict import judge
 from jsondrop.shaping.messages import Messages
-from tests.prepare.harness import prepare
+from tests.prepare.harness import engine_for, feed_of, prepare
 
 GOOD, BAD = '{"id":1}\n', '{"id":}\n'
 
@@ -153,3 +153,24 @@ def test_the_hashes_cover_the_stored_bytes_even_after_a_fatal_problem():
 )
 def test_warnings(data, settings, warnings):
     assert [notice.code for notice in verdict_on(data, **settings).tally.warnings] == warnings
+
+
+def weights(data, **settings):
+    """The engine's weight at each of its outputs."""
+    engine = engine_for(data, feed_of(settings))
+    return [(output, engine.weight) for step in (engine.feed(data), engine.finish()) for output in step]
+
+
+def test_an_engine_weighs_much_from_the_growth_of_a_large_record_until_its_last_message():
+    small = b'{"rows":[{"n":1}]}\n' * 50_000
+    large = b'{"rows":[%b]}\n' % b",".join([b'{"text":"%b"}' % (b"x" * 1000)] * 3000)
+    seen = weights(small + large + small, explode="rows")
+    runs = [(b"text" in out.lines, weight > 2**21) for out, weight in seen if isinstance(out, Messages)]
+    assert runs[0] == runs[-1] == (False, False)
+    assert {heavy for of_the_large, heavy in runs if of_the_large} == {True}
+    assert any(2**21 < weight < len(large) - 100_000 for _, weight in seen)
+
+
+def test_a_record_past_the_limit_weighs_little_while_it_is_skipped():
+    seen = weights(b'{}\n{"s":"%b"}' % (b"x" * 30 * 2**20), limits={"max_record_bytes": "3MiB"})
+    assert max(weight for _, weight in seen[len(seen) * 9 // 10 :]) <= 2**20

@@ -7,8 +7,8 @@ import pytest
 
 from jsondrop.config.feed import Feed
 from jsondrop.reading import framing, grammar
-from jsondrop.reading.collector import KEPT_BYTES
 from jsondrop.reading.reader import ReadingPlan, RecordReader
+from jsondrop.reading.window import KEPT_BYTES
 from tests.reading.harness import read, read_all_ways
 
 A, C = '{"id":1}', '{"id":3}'
@@ -88,3 +88,8 @@ def test_a_layer_that_holds_nothing_counts_as_read():
     list(reader.feed(stored))
     list(reader.finish())
     assert reader.bytes_read == len(gzip.decompress(stored))
+
+
+@pytest.mark.parametrize(("length", "codes"), [(2**20 - 2, []), (2**20 - 1, ["too_large"])])
+def test_a_name_on_the_way_to_the_records_has_a_limit(length, codes):
+    assert read(f'{{"{"n" * length}":{A},"next":{A}}}', root="$.*").codes == codes

@@ -7,6 +7,7 @@ import pytest
 
 from jsondrop.config.settings import Storage
 from jsondrop.errors import Superseded, Unavailable
+from jsondrop.prepare.spool import SpoolBudget
 from jsondrop.storage import bucket as bucket_module
 from jsondrop.storage import copying
 from jsondrop.storage.bucket import Taken, open_bucket
@@ -176,3 +177,14 @@ async def test_a_stream_is_written_whole_or_not_at_all(rig, proxy, bucket, monke
     with pytest.raises(Taken):
         await bucket.put_stream("out", pieces(b"other"), "text/plain", overwrite=False)
     assert rig.get("out") == b"".join(parts)
+
+
+async def test_parts_that_have_grown_wait_on_disk(rig, proxy, bucket, monkeypatch):
+    monkeypatch.setattr(bucket_module, "PART_BYTES", 5 * MiB)
+    monkeypatch.setattr(bucket_module, "PARTS_OF_ONE_SIZE", 1)
+    parts, budget = [os.urandom(MiB) for _ in range(16)], SpoolBudget(None, disk_left=0)
+    left_at_upload = []
+    proxy.hold("UploadPart", when=lambda _: left_at_upload.append(budget.disk_left))
+    await bucket.put_stream("out", pieces(*parts), "text/plain", scratch_file=budget.scratch_file)
+    assert rig.get("out") == b"".join(parts)
+    assert (left_at_upload, budget.disk_left) == ([0, -10 * MiB, -MiB], 0)

@@ -72,6 +72,11 @@ class Engine:
         """No message of this file will be published, so none needs keeping."""
         return bool(self.tally.fatal or (self.tally.bad_by_code and not self._settings.partial_load))
 
+    @property
+    def weight(self) -> int:
+        """The longest piece of the file that is in memory. Shaping it may take several times as much."""
+        return 0 if self.tally.fatal else self._reader.weight
+
     def feed(self, chunk: bytes) -> Iterator[Output]:
         """After a fatal problem, chunks are only hashed."""
         self.bytes_stored += len(chunk)
@@ -121,9 +126,7 @@ class Engine:
                 place = {"record": result.record, "line": result.line, "column": result.column}
                 problem = Problem(code=result.code, message=_encodable(result.message), **place)
                 self.tally.add_bad(problem)
-                line = msgspec.json.encode(
-                    msgspec.structs.asdict(problem) | {"text": _encodable(result.text)}
-                )
+                line = msgspec.json.encode(msgspec.structs.asdict(problem) | {"text": result.text})
                 self._bytes_written += len(line)
                 return Reject(line + b"\n", result.fault_at)
             case Filtered():

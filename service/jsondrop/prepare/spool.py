@@ -60,10 +60,6 @@ class Spool:
         self._in_memory = self._on_disk = 0
         self.dropped = False
 
-    @property
-    def size(self) -> int:
-        return self._in_memory + self._on_disk
-
     def add(self, frame: bytes) -> None:
         if self.dropped:
             return None

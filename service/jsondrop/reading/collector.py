@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from msgspec import Raw
 
-from jsondrop.config.units import MiB
 from jsondrop.reading.charset import Transcoder, is_utf8
 from jsondrop.reading.faults import Due, Fault, cause_of
 from jsondrop.reading.paths import suggest_root
@@ -15,9 +14,7 @@ from jsondrop.reading.plan import ReadingPlan
 from jsondrop.reading.records import BadRecord, ContextValues, Filtered, Origin, Run
 from jsondrop.reading.spans import Records
 from jsondrop.reading.tokens import WHITE
-
-KEPT_BYTES = 1 * MiB
-"""How much of its text is kept, if a bad record is too large or is no single record."""
+from jsondrop.reading.window import KEPT_BYTES
 
 Locator = Callable[[int], tuple[Place, bytes]]
 """Where the record with this index starts, and its text as written."""

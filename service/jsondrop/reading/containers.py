@@ -40,13 +40,13 @@ class Containers:
     def name(self) -> Steps[str | None]:
         """Passes the colon too. None if the name is too long or does not decode."""
         yield from self.grammar.expect(QUOTE, Due.NAME)
-        self._clip.restart(MAX_NAME_BYTES + 1)
+        self._clip.restart(MAX_NAME_BYTES)
         yield from self.grammar.string()
-        text = self._clip.text()
+        text, size = self._clip.text(), self._clip.passed
         self._clip.stop()
         yield from self.grammar.expect(COLON, Due.COLON)
         self._window.pos += 1
-        self.name_too_long = len(text) > MAX_NAME_BYTES
+        self.name_too_long = size > MAX_NAME_BYTES
         try:
             name = text.decode()
         except UnicodeDecodeError:

@@ -144,14 +144,14 @@ class Lookahead:
 
     def _read(self, name: str, trail: Trail) -> Steps[bytes | Complaint]:
         limits = self._plan.feed.limits
-        self._clip.restart(limits.max_record_bytes + 1)
+        self._clip.restart(limits.max_record_bytes)
         yield from self._containers.grammar.value()
-        text = self._clip.text()
+        text, size = self._clip.text(), self._clip.passed
         self._clip.stop()
         if trail:
             closer = CLOSE_ARRAY if isinstance(trail[-1], int) else CLOSE_OBJECT
             yield from check_follower(self._window, closer, text)
-        if len(text) > limits.max_record_bytes:
+        if size > limits.max_record_bytes:
             return self._collector.too_large(b"", f"the context {name!r}")
         if not is_utf8(text):
             return self._collector.undecodable()

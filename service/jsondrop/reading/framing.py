@@ -6,7 +6,7 @@ A broken line publishes nothing. So wherever that rule may apply, a line is chec
 from typing import NamedTuple
 
 from jsondrop.config.units import MiB
-from jsondrop.reading.collector import KEPT_BYTES, Collector, Complaint
+from jsondrop.reading.collector import Collector, Complaint
 from jsondrop.reading.faults import Due, Fault
 from jsondrop.reading.grammar import Grammar
 from jsondrop.reading.lines import LineCutter
@@ -14,7 +14,7 @@ from jsondrop.reading.plan import ReadingPlan
 from jsondrop.reading.spans import Splitter, value_end
 from jsondrop.reading.tokens import CLOSER_OF, END, GAP, INLINE_GAP, LINE_ENDS, MARKS, Stretch
 from jsondrop.reading.walker import Lost, Walker, is_record
-from jsondrop.reading.window import Clip, Steps, Window
+from jsondrop.reading.window import KEPT_BYTES, Clip, Steps, Window
 
 FIRST_LINE_BYTES = 8 * MiB
 """A longer first line is taken to be the only one, or every one-line file would have to be read twice."""

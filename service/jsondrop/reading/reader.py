@@ -49,6 +49,11 @@ class RecordReader:
         return self._decompressor.bytes_out
 
     @property
+    def weight(self) -> int:
+        """The longest piece of text in memory, the latest item's record included."""
+        return max(self._parser.weight, self._rows[0].weight) if self._rows else self._parser.weight
+
+    @property
     def read_to_end(self) -> bool:
         return self._parser.framer.read_to_end
 
@@ -93,9 +98,12 @@ class RecordReader:
     def _records(self, text: bytes, final: bool) -> Iterator[Item]:
         for turn in self._parser.turns(text, final):
             if turn:
-                lone = turn[0] if self._parser.collector.count == 1 else None
-                self._only_record = bytes(lone.records[0])[:SEARCHED_BYTES] if isinstance(lone, Run) else b""
+                self._only_record = _start_of(turn[0]) if self._parser.collector.count == 1 else b""
             yield from turn or (Tick(),)
+
+
+def _start_of(item: Item) -> bytes:
+    return bytes(memoryview(item.records[0])[:SEARCHED_BYTES]) if isinstance(item, Run) else b""
 
 
 class _Parser:
@@ -105,6 +113,7 @@ class _Parser:
         self.window = window
         self.collector = Collector(plan, transcoder)
         self.framer = Framer(plan, path, window, self.collector)
+        self.weight = 0
         self._steps = self.framer.read()
 
     def close(self) -> None:
@@ -114,6 +123,7 @@ class _Parser:
         """What each short stretch of work gave, until more text is needed."""
         self.window.push(text, final)
         for _ in self._steps:
+            self.weight = self.window.weigh()
             yield self.collector.take()
             if self.window.starved:
                 return

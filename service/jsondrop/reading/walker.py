@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from jsondrop.reading import skipping
 from jsondrop.reading.batches import Batch
 from jsondrop.reading.charset import is_utf8
-from jsondrop.reading.collector import KEPT_BYTES, Collector, Complaint
+from jsondrop.reading.collector import Collector, Complaint
 from jsondrop.reading.compact import compact, compact_by_hand, deeper_than
 from jsondrop.reading.containers import MAX_NAME_BYTES, Containers
 from jsondrop.reading.context import Context, Lookahead
@@ -28,7 +28,7 @@ from jsondrop.reading.tokens import (
     SPACE,
     WHITE,
 )
-from jsondrop.reading.window import Clip, Steps, Window
+from jsondrop.reading.window import KEPT_BYTES, Clip, Steps, Window
 
 _LONG_NAME = Complaint("too_large", f"a member's name is longer than {MAX_NAME_BYTES:,} bytes")
 
@@ -101,7 +101,7 @@ class Walker:
         if len(self._items) <= len(trail):
             self._items += (Clip(self._window) for _ in range(len(self._items), len(trail) + 1))
         clip, count = self._items[len(trail)], self._collector.count
-        clip.restart(max(KEPT_BYTES, self._limits.max_record_bytes + 1) if record else KEPT_BYTES)
+        clip.restart(max(KEPT_BYTES, self._limits.max_record_bytes) if record else KEPT_BYTES)
         try:
             if record:
                 yield from self._record(clip, node, trail, closer)
@@ -127,9 +127,9 @@ class Walker:
     def _record(self, clip: Clip, node: Node, trail: Trail, closer: int | None) -> Steps[None]:
         self._collector.record_path = node.path
         yield from self.grammar.value()
-        place, text = clip.place, clip.text()
+        place, text, size = clip.place, clip.text(), clip.passed
         yield from self._check_follower(closer, text)
-        if complaint := self._judge(text):
+        if complaint := self._judge(text, size):
             self._delivery.note_find()
             self._collector.refuse(complaint, place, text)
         else:
@@ -137,8 +137,8 @@ class Walker:
                 record, self._splitter.lenient = compact_by_hand(text), True
             self._delivery.records((record,), lambda _: (place, text), node, trail)
 
-    def _judge(self, text: bytes) -> Complaint | None:
-        if len(text) > self._limits.max_record_bytes:
+    def _judge(self, text: bytes, size: int) -> Complaint | None:
+        if size > self._limits.max_record_bytes:
             return self._collector.too_large(text)
         if not is_utf8(text):
             return self._collector.undecodable()

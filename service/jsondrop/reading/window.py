@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Generator
 from typing import IO, TypeVar
 
+from jsondrop.config.units import MiB
 from jsondrop.reading.places import Place
 from jsondrop.reading.tape import Tape
 from jsondrop.reading.tokens import END, Stretch
@@ -17,6 +18,9 @@ Steps = Generator[None, None, T]
 
 MARGIN = 32
 """After `skip`, this many bytes are in view, unless the file ends sooner."""
+
+KEPT_BYTES = 1 * MiB
+"""How much of its text is kept, if a bad record is too large or is no single record."""
 
 _STEPS_IN_A_TURN = 256
 
@@ -34,6 +38,8 @@ class Window:
         """`text` reaches the end of the file."""
         self.starved = False
         self.clips: list[Clip] = []
+        self.longest_clip = 0
+        """The most that a clip has held since the last `weigh`."""
         self._input: deque[bytes] = deque()
         self._input_ended = False
         self._stash = stash
@@ -59,6 +65,11 @@ class Window:
         if (counted := self._counted.offset - self.base) < self.pos:
             self._counted = self._counted.after(self.text[counted : self.pos])
         return self._counted
+
+    def weigh(self) -> int:
+        """The longest piece of text that has been in memory since the last call."""
+        longest, self.longest_clip = self.longest_clip, max(clip.size for clip in self.clips)
+        return max(longest, self._tape.in_memory if self._tape else 0)
 
     def tired(self, steps: int = 1) -> bool:
         """Counts work. True now and then, when it is time to pause."""
@@ -130,13 +141,14 @@ class Window:
 
 
 class Clip:
-    """The first `limit` bytes of what a window passes between `restart` and `stop`."""
+    """What a window passes between `restart` and `stop`. Past `limit`, no more than its first KEPT_BYTES."""
 
     def __init__(self, window: Window) -> None:
         self.place = Place()
         """Where it starts."""
         self._window = window
-        self._seen = self._room = 0
+        self.size = 0
+        self._seen = self._limit = 0
         self._pieces: list[bytes] = []
         self._decoder: codecs.IncrementalDecoder | None = None
         window.clips.append(self)
@@ -144,11 +156,16 @@ class Clip:
     def restart(self, limit: int, watch: bool = False) -> None:
         """With `watch`, `is_utf8` can be asked."""
         self.place = self._window.place()
-        self._seen, self._room, self._pieces = self.place.offset, limit, []
+        self._seen, self._limit, self._pieces, self.size = self.place.offset, limit, [], 0
         self._decoder = codecs.getincrementaldecoder("utf-8")() if watch else None
 
     def stop(self) -> None:
-        self._room, self._pieces, self._decoder = 0, [], None
+        self._limit, self._pieces, self.size, self._decoder = 0, [], 0, None
+
+    @property
+    def passed(self) -> int:
+        """The size of it all, kept or not."""
+        return self._window.offset - self.place.offset
 
     def text(self) -> bytes:
         self.catch_up()
@@ -162,15 +179,22 @@ class Clip:
 
     def catch_up(self) -> None:
         window = self._window
-        if window.offset <= self._seen or not (self._room or self._decoder):
+        if window.offset <= self._seen or not (self._limit or self._decoder):
             return
         passed = window.text[self._seen - window.base : window.pos]
         self._seen = window.offset
-        if self._room:
-            self._pieces.append(passed[: self._room])
-            self._room -= len(self._pieces[-1])
+        if self._limit:
+            self._keep(passed)
         try:
             if self._decoder:
                 self._decoder.decode(passed)
         except UnicodeDecodeError:
             self._decoder = None
+
+    def _keep(self, text: bytes) -> None:
+        self._pieces.append(text)
+        self.size += len(text)
+        if self.size > self._limit:
+            self.size, self._limit = min(self._limit, KEPT_BYTES), 0
+            self._pieces = [b"".join(self._pieces)[: self.size]]
+        self._window.longest_clip = max(self._window.longest_clip, self.size)

@@ -1,9 +1,11 @@
 """The bucket, in the few operations that jsondrop needs."""
 
 import hashlib
-from collections.abc import AsyncIterator, Mapping
+import io
+import tempfile
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, closing
-from typing import Any
+from typing import IO, Any
 
 from jsondrop.config.settings import Storage
 from jsondrop.config.units import MiB
@@ -17,6 +19,8 @@ from jsondrop.storage.upload import Listed, Upload
 
 MAX_KEY_BYTES = 1024
 PART_BYTES = 8 * MiB
+# Parts grow, so that the ten thousand allowed hold more than a terabyte. The larger ones wait on disk.
+PARTS_OF_ONE_SIZE = 300
 
 _GONE = ("NoSuchKey", "NoSuchVersion", "PreconditionFailed")
 
@@ -101,26 +105,30 @@ class Bucket:
         metadata: Mapping[str, str] | None = None,
         *,
         overwrite: bool = True,
+        scratch_file: Callable[[], IO[bytes]] = tempfile.TemporaryFile,
     ) -> None:
         """Any amount, in flat memory. The object appears whole or not at all. May raise Taken."""
         target = {"Bucket": self.name, "Key": key}
         attributes = {"ContentType": content_type, "Metadata": dict(metadata or {})}
         condition = {} if overwrite else IF_FREE
-        part = await _gather(pieces, PART_BYTES)
+        part: IO[bytes] = io.BytesIO()
+        size = await _fill(part, pieces, PART_BYTES)
 
         async def write_parts(multipart: Mapping[str, str]) -> list[str]:
-            nonlocal part
+            nonlocal part, size
             etags: list[str] = []
-            while part:
+            while size:
                 response = await self.client.upload_part(**multipart, PartNumber=len(etags) + 1, Body=part)
                 etags.append(etag_in(response, f"write {key}"))
-                # Parts grow, so that the ten thousand allowed hold more than a terabyte.
-                part = await _gather(pieces, PART_BYTES * (1 + len(etags) // 300))
+                part.close()
+                growth = 1 + len(etags) // PARTS_OF_ONE_SIZE
+                part = io.BytesIO() if growth == 1 else scratch_file()
+                size = await _fill(part, pieces, PART_BYTES * growth)
             return etags
 
         try:
             with aws_step("s3", f"write {key}"):
-                if len(part) < PART_BYTES:
+                if size < PART_BYTES:
                     response = await self.client.put_object(**target, **attributes, **condition, Body=part)
                 else:
                     response = await write_in_parts(self.client, target, attributes, condition, write_parts)
@@ -128,6 +136,8 @@ class Bucket:
             if error.code == "PreconditionFailed":
                 raise Taken from error
             raise
+        finally:
+            part.close()
         etag_in(response, f"write {key}")
 
     async def copy(self, upload: Upload, target: str, *, if_match: bool = True) -> None:
@@ -192,12 +202,13 @@ class Bucket:
         return response
 
 
-async def _gather(pieces: AsyncIterator[bytes], size: int) -> bytes:
-    """At least `size` bytes, unless the pieces end first."""
-    gathered = bytearray()
-    while len(gathered) < size and (piece := await anext(pieces, None)) is not None:
-        gathered += piece
-    return bytes(gathered)
+async def _fill(part: IO[bytes], pieces: AsyncIterator[bytes], least: int) -> int:
+    """Returns the size, which is less than `least` only if the pieces have ended."""
+    size = 0
+    while size < least and (piece := await anext(pieces, None)) is not None:
+        size += part.write(piece)
+    part.seek(0)
+    return size
 
 
 @asynccontextmanager

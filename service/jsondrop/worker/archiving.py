@@ -23,7 +23,12 @@ async def store_archive(
             async with aclosing(_lines(prepared)) as lines:
                 with suppress(Taken):
                     await bucket.put_stream(
-                        key, lines, JSON_LINES, {_OWNER_METADATA: file_id}, overwrite=False
+                        key,
+                        lines,
+                        JSON_LINES,
+                        {_OWNER_METADATA: file_id},
+                        overwrite=False,
+                        scratch_file=prepared.scratch_file,
                     )
         if await _is_ours(bucket, key, file_id):
             if archive.control_file:

@@ -29,8 +29,8 @@ class Change:
     done: asyncio.Future[None] = field(default_factory=asyncio.Future)
 
     @property
-    def size(self) -> int:
-        return sum(len(messages.lines) for messages in self.messages)
+    def weight(self) -> int:
+        return sum(messages.weight for messages in self.messages)
 
 
 async def write_changes(

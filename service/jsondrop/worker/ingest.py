@@ -67,8 +67,6 @@ async def _begin(case: Case, route: Route, line: Line | None) -> None:
                 if orphaned
                 else await new_job(case, prepared, pairing, topic)
             )
-            if prepared.is_light:
-                await case.slot.lighten()
             await Publication(case, job, prepared, topic).run()
 
 
@@ -124,6 +122,7 @@ async def _prepare(case: Case, feed: CompiledFeed, what: str | Upload) -> Prepar
         await case.slot.take(upload.size)
         async with under_watch(case, upload):
             await prepared.read(download)
+        await case.slot.refit(max(upload.size, prepared.weight))
         unless_returned.pop_all()
         return prepared
 

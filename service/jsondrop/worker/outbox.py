@@ -154,7 +154,7 @@ class Outbox:
                 left.append(change)
             elif self._still_holds(change):
                 taken[change.key] = change
-                size += change.size
+                size += change.weight
         self._queue = left
         if left:
             self._wake.set()

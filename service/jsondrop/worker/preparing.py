@@ -17,7 +17,7 @@ from jsondrop.shaping.messages import Messages
 from jsondrop.storage.download import Download
 from jsondrop.storage.upload import Upload
 from jsondrop.worker.case import Case
-from jsondrop.worker.slots import LIGHT_BYTES
+from jsondrop.worker.slots import HeavyTurn
 
 # Heartbeats and the other files share the event loop.
 SLICE_SECONDS = 0.01
@@ -33,10 +33,13 @@ class Prepared:
         self._case = case
         self._messages = Spool(case.shop.spool)
         self._rejects = Spool(case.shop.spool)
+        self.scratch_file = case.shop.spool.scratch_file
         self.feed = feed
         self.upload = upload
         self.digests: dict[str, str] = {}
         self.tally = Tally()
+        self.weight = 0
+        """Of all its messages and rejects."""
 
     async def read(self, download: Download) -> None:
         engine = self._engine()
@@ -46,25 +49,15 @@ class Prepared:
             async for run in outputs:
                 for output in run:
                     if isinstance(output, Reject):
-                        rejects += output.line
-                    elif isinstance(output, Messages) and not self._messages.dropped:
+                        self._keep_reject(output.line, rejects)
+                    elif isinstance(output, Messages) and not engine.doomed:
                         self._messages.add(msgspec.msgpack.encode(output))
-                if len(rejects) > REJECTS_FRAME_BYTES:
-                    self._rejects.add(bytes(rejects))
-                    rejects.clear()
+                        self.weight += output.weight
                 if engine.doomed:
                     self._messages.drop()
                 self._case.done = download.position
         self._rejects.add(bytes(rejects))
         self.digests, self.tally = engine.digests, engine.tally
-
-    @property
-    def is_light(self) -> bool:
-        """What is left to do for it takes next to no memory."""
-        spools = (self._messages, self._rejects)
-        return self.upload.size <= LIGHT_BYTES and all(
-            not s.dropped and s.size <= LIGHT_BYTES for s in spools
-        )
 
     async def messages(self) -> AsyncGenerator[Messages]:
         if self._messages.dropped:
@@ -82,7 +75,8 @@ class Prepared:
             async with aclosing(self._read_again()) as outputs:
                 async for output in outputs:
                     if isinstance(output, Reject):
-                        yield output.line
+                        for frame in _frames(output.line):
+                            yield frame
         else:
             for frame in self._rejects:
                 yield frame
@@ -91,10 +85,18 @@ class Prepared:
         self._messages.drop()
         self._rejects.drop()
 
+    def _keep_reject(self, line: bytes, gathered: bytearray) -> None:
+        self.weight += len(line)
+        for frame in _frames(line):
+            gathered += frame
+            if len(gathered) >= REJECTS_FRAME_BYTES:
+                self._rejects.add(bytes(gathered))
+                gathered.clear()
+
     def _engine(self) -> Engine:
         shop, key = self._case.shop, self.upload.key
         source = Source(shop.bucket.uri(key), shop.router.path_of(key), self.upload.size)
-        return Engine(self.feed, source, shop.spool.scratch_file)
+        return Engine(self.feed, source, self.scratch_file)
 
     async def _read_again(self) -> AsyncGenerator[Output]:
         with closing(await self._case.shop.bucket.download(self.upload)) as download:
@@ -106,22 +108,31 @@ class Prepared:
     async def _outputs(self, engine: Engine, download: Download) -> AsyncGenerator[list[Output]]:
         chunk = await anext(download, None)
         async with self._case.slot.lane.engines:
-            while True:
-                outputs = engine.finish() if chunk is None else engine.feed(chunk)
-                while run := _next_slice(outputs):
-                    yield run
-                    await asyncio.sleep(0)
-                if chunk is None:
-                    return
-                chunk = await anext(download, None)
+            with closing(self._case.shop.slots.heavy_turn()) as turn:
+                while True:
+                    outputs = engine.finish() if chunk is None else engine.feed(chunk)
+                    await turn.follow(engine.weight)
+                    while run := _next_slice(outputs, engine, turn):
+                        yield run
+                        await turn.follow(engine.weight)
+                        await asyncio.sleep(0)
+                    if chunk is None:
+                        return
+                    with turn.unless_stalled():
+                        chunk = await anext(download, None)
 
 
-def _next_slice(outputs: Iterator[Output]) -> list[Output]:
+def _frames(line: bytes) -> Iterator[bytes]:
+    """One bad record's text may be many frames long."""
+    return (line[start : start + REJECTS_FRAME_BYTES] for start in range(0, len(line), REJECTS_FRAME_BYTES))
+
+
+def _next_slice(outputs: Iterator[Output], engine: Engine, turn: HeavyTurn) -> list[Output]:
     run, deadline = [], time.monotonic() + SLICE_SECONDS
     try:
         for output in outputs:
             run.append(output)
-            if isinstance(output, Messages) or time.monotonic() > deadline:
+            if isinstance(output, Messages) or not turn.suits(engine.weight) or time.monotonic() > deadline:
                 break
     except OSError as error:
         raise Unavailable("spool", f"cannot use a scratch file: {error}") from error

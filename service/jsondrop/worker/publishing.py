@@ -56,7 +56,7 @@ class Publication:
                     await self._commit(pending, finished=False)
                     pending, size = [], 0
                 pending.append(messages)
-                size += len(messages.lines)
+                size += messages.weight
         if self._job.committed + sum(messages.count for messages in pending) != expected:
             raise _changed_reading()
         return pending
@@ -122,8 +122,9 @@ class Publication:
         assert job.file.destination
         if receipt.records_bad:
             async with aclosing(self._prepared.rejects()) as rejects:
+                key = job.file.destination + names.REJECTS_SUFFIX
                 await self._bucket.put_stream(
-                    job.file.destination + names.REJECTS_SUFFIX, rejects, JSON_LINES
+                    key, rejects, JSON_LINES, scratch_file=self._prepared.scratch_file
                 )
         if archive:
             await store_archive(

@@ -2,13 +2,14 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 
 from jsondrop.config.units import KiB, MiB
 from jsondrop.observe import metrics
 
-LIGHT_BYTES = 32 * KiB
+HEAVY_BYTES = 2 * MiB
+STALL_SECONDS = 2
 
 
 class Lane:
@@ -30,13 +31,21 @@ class Slots:
             Lane(64 * MiB, files=4, engines=4, transaction_bytes=8 * MiB),
             Lane(math.inf, files=2, engines=2, transaction_bytes=8 * MiB),
         )
-        # A file that is read and gave little holds no memory to speak of, and the more of them wait
-        # together, the more share a transaction.
-        self.light = Lane(LIGHT_BYTES, files=128, engines=1, transaction_bytes=MiB)
+        # Once read, a small file goes by its output instead.
+        self.after_reading = (
+            # The more of these wait together, the more share a transaction.
+            Lane(32 * KiB, files=128, engines=1, transaction_bytes=MiB),
+            self.lanes[0],
+            Lane(math.inf, files=4, engines=2, transaction_bytes=4 * MiB),
+        )
+        self._heavy = asyncio.Semaphore(1)
         self._door = asyncio.Lock()
         self._preparing = 0
         self._nobody_preparing = asyncio.Event()
         self._nobody_preparing.set()
+
+    def heavy_turn(self) -> "HeavyTurn":
+        return HeavyTurn(self._heavy)
 
     @asynccontextmanager
     async def preparing(self, *, alone: bool) -> AsyncIterator[None]:
@@ -55,6 +64,38 @@ class Slots:
                 self._nobody_preparing.set()
 
 
+class HeavyTurn:
+    """A large record takes several times its size in memory, so files that have one in hand take turns."""
+
+    def __init__(self, turns: asyncio.Semaphore) -> None:
+        self._turns = turns
+        self._held = False
+
+    def suits(self, weight: int) -> bool:
+        return self._held == (weight > HEAVY_BYTES)
+
+    async def follow(self, weight: int) -> None:
+        if weight <= HEAVY_BYTES:
+            self.close()
+        elif not self._held:
+            await self._turns.acquire()
+            self._held = True
+
+    @contextmanager
+    def unless_stalled(self) -> Iterator[None]:
+        """Passes the turn on if the wait inside is long, so that a stalled download holds up no other."""
+        timer = asyncio.get_running_loop().call_later(STALL_SECONDS, self.close)
+        try:
+            yield
+        finally:
+            timer.cancel()
+
+    def close(self) -> None:
+        if self._held:
+            self._held = False
+            self._turns.release()
+
+
 class Slot:
     """One file's place in a lane."""
 
@@ -64,14 +105,14 @@ class Slot:
         self.held = False
 
     def must_wait(self, size: int) -> bool:
-        return not self._fits(size) and self._lane_for(size).files.locked()
+        return not self._fits(size) and _lane_for(size, self._slots.lanes).files.locked()
 
     async def take(self, size: int) -> None:
         """Gives up a place that is too small while it waits for a larger one."""
         if self._fits(size):
             return
         self.release()
-        self.lane = self._lane_for(size)
+        self.lane = _lane_for(size, self._slots.lanes)
         self.lane.queued += 1
         try:
             await self.lane.files.acquire()
@@ -80,11 +121,13 @@ class Slot:
         self.held = True
         metrics.IN_PROGRESS.inc()
 
-    async def lighten(self) -> None:
-        """For a file with no more than LIGHT_BYTES of output. It keeps its place until it has the new one."""
-        await self._slots.light.files.acquire()
-        self.lane.files.release()
-        self.lane = self._slots.light
+    async def refit(self, weight: int) -> None:
+        """After reading. It keeps its place until it has the new one, which bounds the files that wait."""
+        lane = _lane_for(weight, self._slots.after_reading)
+        if self.lane is self._slots.lanes[0] is not lane:
+            await lane.files.acquire()
+            self.lane.files.release()
+            self.lane = lane
 
     def release(self) -> None:
         if self.held:
@@ -95,5 +138,6 @@ class Slot:
     def _fits(self, size: int) -> bool:
         return self.held and size <= self.lane.largest
 
-    def _lane_for(self, size: int) -> Lane:
-        return next(lane for lane in self._slots.lanes if size <= lane.largest)
+
+def _lane_for(size: int, lanes: Iterable[Lane]) -> Lane:
+    return next(lane for lane in lanes if size <= lane.largest)
