@@ -145,6 +145,21 @@ def no_ledger(_on):
     Ledger.load = nothing
 
 
+def unreadable_ledger(partition):
+    """As if this partition of the ledger had no leader."""
+    from jsondrop.errors import Unavailable
+    from jsondrop.worker.ledger import Ledger
+
+    load = Ledger.load
+
+    async def load_or_fail(cluster, topic, number):
+        if number == partition:
+            raise Unavailable("kafka", "no leader")
+        return await load(cluster, topic, number)
+
+    Ledger.load = load_or_fail
+
+
 def _apply():
     for name, argument in json.loads(os.environ[_VARIABLE]).items():
         globals()[name](argument)

@@ -6,6 +6,7 @@ import random
 
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
+from jsondrop.kafka.topics import partition_of
 from tests.support.deliveries import LARGE, assert_arrived_once, fresh_reads, lines, moved
 from tests.support.guarded import deny, lift_denials, log_in
 from tests.support.patched import patched, release_halts, wait_for_halt
@@ -32,6 +33,16 @@ def test_a_commit_whose_answer_is_lost_and_a_renewed_producer_repeat_nothing(rig
     assert service.metric("jsondrop_messages_published_total") == LARGE
     # Each producer writes its tenure: the first, one after each lost answer, and at least one renewed.
     assert sum(not message.key for message in rig.messages("ledger")) >= 4
+
+
+def test_a_partition_that_cannot_load_its_ledger_holds_up_no_other(rig):
+    rig.configure(kafka={"topics": {"partitions": 2}})
+    keys = sorted(f"inbox/orders/{number}.json" for number in range(160))
+    for key in keys:
+        rig.put(key, lines(1))
+    rig.start(wait=False, **patched(unreadable_ledger=0))
+    stuck = [key for key in keys if partition_of(key.encode(), 2) == 0]
+    rig.wait_until(lambda: rig.keys("inbox/") == stuck, "the other partition's files")
 
 
 def test_a_denied_topic_backs_off_only_its_feed(broker, rig, proxy):

@@ -107,8 +107,7 @@ class Partition:
 
     async def _attempt(self, case: Case, failures: int) -> Hold | None:
         try:
-            await case.slot.take(0)
-            await self.outbox.loaded.wait()
+            await self._take_slot(case)
             case.news.clear()
             case.entry = self.outbox.ledger.get(case.key)
             lately = time.monotonic() - self._taken_at < CAUTIOUS_SECONDS
@@ -132,6 +131,15 @@ class Partition:
         case.held = None
         self._shop.held.discard(case.key)
         return None
+
+    async def _take_slot(self, case: Case) -> None:
+        """The files of a partition that cannot load its ledger must leave the slots to the others."""
+        while True:
+            await self.outbox.loaded.wait()
+            await case.slot.take(0)
+            if self.outbox.loaded.is_set():
+                return
+            case.slot.release()
 
     async def _keep_house(self) -> None:
         cap = max(1, self._shop.settings.ledger.max_entries // self._shop.layout.ledger.partitions)
