@@ -66,6 +66,27 @@ def test_a_wrong_control_file_rejects_unless_it_is_older_and_may_be_replaced(rig
     assert rig.keys("processed/") == ["processed/orders/stale.ctl", "processed/orders/stale.json"]
 
 
+def test_a_data_file_that_is_mended_to_match_its_control_file_waits_no_longer(rig):
+    rig.configure(feeds={"orders": {"control_file": True}}, events=OFTEN)
+    rig.put("inbox/orders/a.ctl", "2")
+    next_second()
+    rig.put("inbox/orders/a.json", TWO.splitlines()[0])
+    rig.start()
+    rig.wait_until(lambda: waiting(rig) == 2, "the pair to wait")
+
+    rig.put("inbox/orders/a.json", TWO)
+    rig.wait_for_empty_inbox()
+    assert rig.records() == [{"id": 1}, {"id": 2}]
+
+
+def test_a_lone_control_file_counts_no_bad_record(rig):
+    rig.configure(feeds={"orders": {"control_file": {"wait": "0s"}}})
+    rig.put("inbox/orders/a.ctl", "count, 5")
+    rig.start()
+    rig.wait_until(lambda: rig.metric("jsondrop_files_total", outcome="rejected"), "its rejection")
+    assert rig.metric("jsondrop_records_bad_total") == 0
+
+
 def test_the_wait_runs_across_restarts_and_then_each_lone_file_is_rejected(rig):
     rig.configure(feeds={"orders": {"control_file": {"wait": "1h"}}})
     rig.put("inbox/orders/stale.ctl", "7")

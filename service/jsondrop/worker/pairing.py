@@ -37,7 +37,8 @@ async def find_control(case: Case, upload: Upload, settings: ControlFile) -> Pai
     if not control:
         await _wait(case, upload, settings, f"waiting for {name}")
         return Pairing(name, None, None)
-    if control.is_same(case.known_control):
+    sighting = case.entry.sighting
+    if control.is_same(case.known_control) and sighting and sighting.upload.is_same(upload):
         await _wait(case, upload, settings, _stale(name))
     content = await bucket.read(control, MAX_CONTROL_BYTES + 1)
     whole = len(content) == control.size

@@ -36,9 +36,8 @@ class Publication:
             self._job = await self._with_destination()
         await self._store_side_files()
         await self._commit(last_messages, finished=True)
-        note_receipt(
-            self._job.receipt, {} if self._job.receipt.repeat_of else self._prepared.tally.bad_by_code
-        )
+        receipt = self._job.receipt
+        note_receipt(receipt, self._prepared.tally.bad_by_code if receipt.records_bad else {})
 
     async def _publish_all_but_the_last(self) -> list[Messages]:
         pending: list[Messages] = []
