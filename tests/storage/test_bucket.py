@@ -1,6 +1,8 @@
 """On moto and on a real S3 server."""
 
+import base64
 import os
+import zlib
 from contextlib import closing
 
 import pytest
@@ -60,16 +62,23 @@ async def test_a_store_that_ignores_a_range_repeats_no_bytes(rig, proxy, bucket)
         await read(bucket, KEY)
 
 
-async def test_bytes_that_fail_the_stores_checksum_are_an_outage(rig, proxy, aws_environment, monkeypatch):
-    rig.put(KEY, b"{}", ChecksumAlgorithm="CRC32", ChecksumCRC32="o6a/Qw==")
+@pytest.mark.parametrize("cuts", [0, 1], ids=["whole", "resumed"])
+async def test_bytes_that_fail_the_stores_checksum_are_an_outage(
+    rig, proxy, aws_environment, monkeypatch, cuts
+):
+    content = os.urandom(3 * MiB)
+    checksum = base64.b64encode(zlib.crc32(content).to_bytes(4)).decode()
+    rig.put(KEY, content, ChecksumAlgorithm="CRC32", ChecksumCRC32=checksum)
     # With no endpoint in its settings, the client behaves as it does on AWS.
     monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.url)
     async with open_bucket(Storage(bucket=rig.bucket)) as bucket:
-        for _ in range(2):
+        for what in (KEY, KEY, await bucket.head(KEY)):
             proxy.garble(KEY)
+            proxy.cut(KEY, after=2 * MiB, times=cuts)
             with pytest.raises(Unavailable, match="checksum"):
-                await read(bucket, KEY)
-            assert await read(bucket, KEY) == b"{}"
+                await read(bucket, what)
+            proxy.cut(KEY, after=2 * MiB, times=cuts)
+            assert await read(bucket, what) == content
 
 
 async def test_empty_missing_and_encoded_objects_come_as_they_are_stored(rig, bucket):

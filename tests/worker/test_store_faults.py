@@ -138,6 +138,16 @@ def test_a_file_larger_than_the_spool_goes_through_with_its_rejects_and_archive(
     assert len(proxy.seen("GetObject")) >= 4
 
 
+def test_a_second_read_that_is_damaged_on_its_way_publishes_nothing_wrong(rig, proxy):
+    rig.configure(spool={"max_bytes": "1KiB"})
+    rig.put("inbox/orders/a.json", lines("good", 10_000, 1000))
+    damage = proxy.garble("*/a.json", skip=1)
+    rig.run_once()
+
+    assert damage.hits == 1
+    assert [record["n"] for record in rig.records()] == list(range(10_000))
+
+
 def test_a_key_that_its_new_prefix_makes_too_long_is_shortened(rig):
     key = "inbox/orders/" + "é" * 503 + ".json"
     assert len(key.encode()) == 1024

@@ -77,15 +77,13 @@ class Transaction:
 
     async def flush(self) -> None:
         """Returns when the brokers hold all that was added."""
-        for place in list(self._open):
-            await self._send(*place)
+        await self._send_open_batches()
         for sent in self._sends:
             async with kafka_step("send a batch"):
                 await sent
 
     async def commit(self) -> None:
-        for place in list(self._open):
-            await self._send(*place)
+        await self._send_open_batches()
         async with kafka_step("commit a transaction"):
             await workarounds.commit(self._producer, self._sends)
 
@@ -99,6 +97,10 @@ class Transaction:
         builder = BatchBuilder(size, 0 if large else self._codec, is_transactional=True)
         batch = self._open[topic.name, partition] = _Batch(builder)
         return batch
+
+    async def _send_open_batches(self) -> None:
+        for place in list(self._open):
+            await self._send(*place)
 
     async def _send(self, topic: str, partition: int) -> None:
         batch = self._open.pop((topic, partition))

@@ -44,6 +44,7 @@ _IF_IGNORED: dict[Condition, str] = {
 
 async def check_storage(settings: Settings) -> list[Finding]:
     try:
+        # With one attempt the bucket would take its shortcut, whose writes the probe does not see.
         async with open_bucket(settings.storage, attempts=2) as bucket:
             return await _StorageCheck(settings, bucket).run()
     except Unavailable as error:

@@ -72,7 +72,7 @@ class Bucket:
         """
         if isinstance(what, str):
             response = await self._get(what, {})
-            return Download(Upload.of(what, response), response["Body"], self._get_from)
+            return Download(Upload.of(what, response), response, self._get_from)
         return Download(what, None, self._get_from)
 
     async def read(self, what: str | Upload, most: int) -> bytes:

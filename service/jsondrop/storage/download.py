@@ -15,15 +15,22 @@ FRUITLESS_RESUMES = 4
 
 
 class Download:
-    """Yields only bytes of `upload`. Raises Superseded if the rest of them is no longer to be had."""
+    """Yields only bytes of `upload`, CHUNK_BYTES at a time. Raises Superseded if the rest is gone."""
 
     def __init__(
-        self, upload: Upload, body: Any, reopen: Callable[[Upload, int], Awaitable[Mapping[str, Any]]]
+        self,
+        upload: Upload,
+        response: Mapping[str, Any] | None,
+        reopen: Callable[[Upload, int], Awaitable[Mapping[str, Any]]],
     ) -> None:
         self.upload = upload
         self.position = 0
-        self._body = body
         self._reopen = reopen
+        self._body: Any = None
+        self._first: Mapping[str, Any] = {}
+        """The answer that gave the first bytes, and the store's checksum of them all if it has one."""
+        if response:
+            self._body, self._first = response["Body"], response
 
     def __aiter__(self) -> AsyncIterator[bytes]:
         return self
@@ -31,7 +38,7 @@ class Download:
     async def __anext__(self) -> bytes:
         wanted = min(CHUNK_BYTES, self.upload.size - self.position)
         if not wanted:
-            await self._verify()
+            self._verify()
             raise StopAsyncIteration
         pieces = []
         while wanted:
@@ -45,11 +52,14 @@ class Download:
             self._body.close()
             self._body = None
 
-    async def _verify(self) -> None:
-        """The client compares the store's checksum, if it sent one, only on a read past the end."""
-        if self._body is not None:
-            with aws_step("s3", f"download {self.upload.key}"):
-                await self._body.read(1)
+    @property
+    def _checksum(self) -> Any:
+        """The client keeps it up for the first answer, but would compare it only on a read past the end."""
+        return getattr(self._first.get("Body"), "checksum", None)
+
+    def _verify(self) -> None:
+        if self._checksum and self._checksum.b64digest() not in self._first.values():
+            raise Unavailable("s3", f"cannot download {self.upload.key}: its bytes fail the store's checksum")
 
     async def _read_resuming(self, most: int) -> bytes:
         for attempt in range(FRUITLESS_RESUMES):
@@ -65,7 +75,7 @@ class Download:
         doing = f"download {self.upload.key}"
         if self._body is None:
             response = await self._reopen(self.upload, self.position)
-            self._body = response["Body"]
+            self._body, self._first = response["Body"], self._first if self.position else response
             if response["ETag"] != self.upload.etag:
                 raise Superseded
             if response["ContentLength"] != self.upload.size - self.position:
@@ -74,4 +84,6 @@ class Download:
             piece: bytes = await self._body.read(most)
         if not piece:
             raise Unavailable("s3", f"cannot {doing}: the connection ended early")
+        if self._checksum and self._body is not self._first["Body"]:
+            self._checksum.update(piece)
         return piece

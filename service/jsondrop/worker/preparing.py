@@ -2,10 +2,12 @@
 
 import asyncio
 import time
+from array import array
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, closing
 
 import msgspec
+from isal.isal_zlib import crc32
 
 from jsondrop.config.units import KiB
 from jsondrop.errors import Unavailable
@@ -14,7 +16,7 @@ from jsondrop.prepare.recipe import CompiledFeed
 from jsondrop.prepare.spool import Spool
 from jsondrop.prepare.verdict import Tally
 from jsondrop.shaping.messages import Messages
-from jsondrop.storage.download import Download
+from jsondrop.storage.download import CHUNK_BYTES, Download
 from jsondrop.storage.upload import Upload
 from jsondrop.worker.case import Case
 from jsondrop.worker.slots import HeavyTurn
@@ -33,6 +35,7 @@ class Prepared:
         self._case = case
         self._messages = Spool(case.shop.spool)
         self._rejects = Spool(case.shop.spool)
+        self._checksums = array("I")
         self.scratch_file = case.shop.spool.scratch_file
         self.feed = feed
         self.upload = upload
@@ -106,7 +109,7 @@ class Prepared:
                         yield output
 
     async def _outputs(self, engine: Engine, download: Download) -> AsyncGenerator[list[Output]]:
-        chunk = await anext(download, None)
+        chunk = await self._next_chunk(download)
         async with self._case.slot.lane.engines:
             with closing(self._case.shop.slots.heavy_turn()) as turn:
                 while True:
@@ -119,7 +122,18 @@ class Prepared:
                     if chunk is None:
                         return
                     with turn.unless_stalled():
-                        chunk = await anext(download, None)
+                        chunk = await self._next_chunk(download)
+
+    async def _next_chunk(self, download: Download) -> bytes | None:
+        """A later read is published as it comes, so each chunk must be the one that gave the verdict."""
+        index = download.position // CHUNK_BYTES
+        if (chunk := await anext(download, None)) is None:
+            return None
+        if index == len(self._checksums):
+            self._checksums.append(crc32(chunk))
+        elif self._checksums[index] != crc32(chunk):
+            raise Unavailable("s3", f"cannot download {self.upload.key}: two reads gave different bytes")
+        return chunk
 
 
 def _frames(line: bytes) -> Iterator[bytes]:
