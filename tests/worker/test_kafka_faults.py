@@ -36,13 +36,18 @@ def test_a_commit_whose_answer_is_lost_and_a_renewed_producer_repeat_nothing(rig
 
 
 def test_a_partition_that_cannot_load_its_ledger_holds_up_no_other(rig):
-    rig.configure(kafka={"topics": {"partitions": 2}})
-    keys = sorted(f"inbox/orders/{number}.json" for number in range(160))
-    for key in keys:
+    rig.configure(kafka={"topics": {"partitions": 2}}, events=QUICK["events"])
+    keys = [f"inbox/orders/{number}.json" for number in range(100)]
+    stuck, free = ([key for key in keys if partition_of(key.encode(), 2) == number] for number in (0, 1))
+    for key in stuck:
         rig.put(key, lines(1))
-    rig.start(wait=False, **patched(unreadable_ledger=0))
-    stuck = [key for key in keys if partition_of(key.encode(), 2) == 0]
-    rig.wait_until(lambda: rig.keys("inbox/") == stuck, "the other partition's files")
+    service = rig.start(wait=False, **patched(unreadable_ledger=0))
+    service.wait_until(lambda: "no leader" in service.output())
+    rig.wait_until(lambda: service.metric("jsondrop_events_total", result="queued") >= len(stuck), "a sweep")
+
+    for key in free[:2]:  # the first may still overtake them
+        rig.put(key, lines(1))
+        rig.wait_for_key(key.replace("inbox/", "processed/"))
 
 
 def test_a_denied_topic_backs_off_only_its_feed(broker, rig, proxy):
