@@ -7,13 +7,15 @@ becomes a function here instead.
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Any, TypeAlias
 
+import regex
 from jsonpath_rfc9535 import JSONPathEnvironment, JSONPathQuery, JSONPathSyntaxError, Parser
 from jsonpath_rfc9535 import filter_expressions as syntax
 from jsonpath_rfc9535 import selectors as selector_kinds
+from jsonpath_rfc9535.function_extensions._pattern import map_re
 from jsonpath_rfc9535.segments import JSONPathRecursiveDescentSegment, JSONPathSegment
 from jsonpath_rfc9535.tokens import TokenStream
 
@@ -194,18 +196,31 @@ def _test(expression: syntax.Expression) -> Test:
             nodes = _nodes(expression)
             return lambda value, root: any(nodes(value, root))
         case syntax.FunctionExtension(name="match" | "search", args=[subject, pattern]):
-            return partial(_matches, expression.name, _operand(subject), _operand(pattern))
+            if isinstance(pattern, syntax.FilterExpressionLiteral) and not _compiled(pattern.value):
+                raise ConfigError(f"{pattern} is no regular expression")
+            find = regex.Pattern.fullmatch if expression.name == "match" else regex.Pattern.search
+            return partial(_matches, find, _operand(subject), _operand(pattern))
     raise ConfigError(f"{expression} is no test; compare it with something")
 
 
-def _matches(function: str, subject: Operand, pattern: Operand, value: Value, root: Value) -> bool:
-    text = subject(value, root)
+def _matches(
+    find: Callable[..., object], subject: Operand, pattern: Operand, value: Value, root: Value
+) -> bool:
+    text, compiled = subject(value, root), _compiled(pattern(value, root))
+    return isinstance(text, str) and bool(compiled and find(compiled, text))
+
+
+def _compiled(pattern: object) -> object | None:
+    """The library's own functions take `a{10}` for an invalid pattern, and then match nothing."""
     try:
-        return isinstance(text, str) and _ENVIRONMENT.function_extensions[function](
-            text, pattern(value, root)
-        )
-    except UnicodeEncodeError:  # half a surrogate pair is no valid pattern
-        return False
+        return _compile(pattern) if isinstance(pattern, str) else None
+    except (regex.error, RecursionError):
+        return None
+
+
+@lru_cache(maxsize=64)
+def _compile(pattern: str) -> object:
+    return regex.compile(map_re(pattern))
 
 
 def _nodes(query: syntax.FilterQuery) -> Query:
