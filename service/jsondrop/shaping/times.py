@@ -24,7 +24,7 @@ _MONTHS = {"sept": 9} | {
 }
 _FLAGS = re.ASCII | re.IGNORECASE | re.VERBOSE
 _RFC_3339 = re.compile(
-    r"(\d{4}-\d\d-\d\d[T\ ](?:[01]\d|2[0-3]):\d\d:[0-5]\d) (?:\.(\d+))? ((?-i:Z)|[-+]\d\d:[0-5]\d|)", _FLAGS
+    r"(\d{4}-\d\d-\d\d[T\ ](?:[01]\d|2[0-3]):\d\d:[0-5]\d) (?:\.(\d+))? ((?-i:Z)|[-+][01]\d:[0-5]\d|)", _FLAGS
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?,?\ )?"
 _DATES = [
@@ -50,6 +50,8 @@ _TIME = re.compile(
 _DAY_AND_MONTH = re.compile(r"\d\d?([-/. ]) ?\d\d?\1 ?\d\d", re.ASCII)
 _PAST_MICROSECONDS = re.compile(r"(?<=[.,]\d{6})\d+", re.ASCII)
 _LEAP_SECOND = re.compile(r"(?<=\d\d:\d\d:)60")
+# strptime takes `202412` for `%Y%m%d`, day 366 of any year, and 2 PM for `%H %p` as 2 in the morning.
+_LOOSELY_READ = re.compile(r"(?:%[YymdjHIMS]){2,}|%[Yp]")
 _OUT_OF_RANGE = "it lies outside the years 1 to 9999"
 
 
@@ -125,17 +127,27 @@ def _moment_reader(spelling: str | None) -> Callable[[str], Moment]:
         return _from_usual_spelling
     if spelling in EPOCH_DECIMALS:
         return partial(_from_epoch, spelling)
-    sample = datetime(2024, 1, 31, tzinfo=UTC)
+    _check_format(spelling)
+    return partial(_from_format, spelling)
+
+
+def _check_format(spelling: str) -> None:
+    sample = datetime(2024, 11, 23, 14, 45, 56, tzinfo=UTC)
     try:
-        whole = datetime.strptime(sample.strftime(spelling), spelling).year == sample.year  # noqa: DTZ007
+        found = datetime.strptime(sample.strftime(spelling), spelling)  # noqa: DTZ007
     except (ValueError, re.error):
-        whole = False
-    if not whole:
+        found = None
+    if not found or found.year != sample.year:
         raise ConfigError(
             f"{spelling!r} is no format; give epoch_s, epoch_ms, or strptime codes with a year, "
             "such as %d/%m/%Y %H:%M:%S"
         )
-    return partial(_from_format, spelling)
+    lacks_month = found.day == sample.day and found.month != sample.month
+    lacks_hour = (found.hour or found.minute) and found.hour != sample.hour
+    if lacks_month or lacks_hour:
+        raise ConfigError(
+            f"{spelling!r} would give wrong times; %m is the month and %M the minute, and %I needs %p"
+        )
 
 
 def _from_usual_spelling(text: str) -> Moment:
@@ -216,7 +228,10 @@ def _from_format(spelling: str, text: str) -> Moment:
         spelling = spelling.replace("%Z", "GMT" if "GMT" in text.upper() else "UTC")
     try:
         moment = datetime.strptime(text, spelling)  # noqa: DTZ007
+        if any(moment.strftime(codes) not in text.upper() for codes in _LOOSELY_READ.findall(spelling)):
+            raise ValueError
     except ValueError:
-        raise ValueError(f"it is no real date in the format {spelling}") from None
-    zone = UTC if names_utc else moment.tzinfo
+        hint = "; AM and PM go with %I" if "%H" in spelling and "%p" in spelling else ""
+        raise ValueError(f"it is no real date in the format {spelling}{hint}") from None
+    zone = moment.tzinfo or (UTC if spelling.endswith(("Z", "UTC", "GMT")) or names_utc else None)
     return moment.replace(microsecond=0, tzinfo=zone), f"{moment.microsecond:06}{finer}"
