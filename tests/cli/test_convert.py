@@ -83,6 +83,11 @@ def test_an_input_is_never_overwritten(convert, tmp_path, option):
     assert (status, "destroy" in err, (tmp_path / "a.json").read_text()) == (2, True, "[{}]")
 
 
+def test_a_report_does_not_go_among_the_messages(convert):
+    status, out, err = convert(GOOD, "--report", "-")
+    assert (status, out, "--report needs a file" in err) == (2, "", True)
+
+
 def test_the_table_keeps_digits_and_shows_users_text_as_text(convert):
     out = convert('{"n":1.10,"[b]s":"[red]\\u001b[2J"}\n{"o":{"x":"\\ud83d"}}', "--table")[1]
     cells = [

@@ -148,6 +148,12 @@ def test_the_hashes_cover_the_stored_bytes_even_after_a_fatal_problem():
         ("[]", {}, ["empty"]),
         ('{"rows":[{"id":1}]}', {}, ["wrapper"]),
         ('{"rows":[{"id":1}]}', {"explode": "rows"}, []),
+        (
+            '{"rows":[{"id":1}]}',
+            {"fields": {"n": "n"}, "explode": {"path": "rows", "fields": {"id": "id"}}},
+            [],
+        ),
+        ('{"rows":[{"items":[1]}]}', {"explode": {"path": "items", "fields": {"n": "$"}}}, ["wrapper"]),
         (GOOD, {}, []),
     ],
 )

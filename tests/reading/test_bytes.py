@@ -61,6 +61,12 @@ def test_a_cut_or_damaged_stream_rejects_the_file(name, pack):
         assert caught.value.code == "compression"
 
 
+@FORMATS
+def test_text_after_a_whole_stream_is_named(name, pack):
+    with pytest.raises(BadFile, match=f"{name} data is followed by other bytes"):
+        read(pack(DATA) + b"\n")
+
+
 def test_damage_is_noticed_after_the_reader_has_lost_its_way():
     with pytest.raises(BadFile, match="gzip"):
         read(gzip.compress(b"[{]" + b" " * 3_000_000)[:-2])

@@ -55,6 +55,14 @@ def test_fields_that_find_nothing_anywhere_reject_the_file_and_suggest_a_root():
     assert caught.value.code == "fields_not_found"
 
 
+def test_filtered_records_count_in_the_search_for_fields():
+    feed = {"where": "@.kind == 2", "fields": {"x": "x"}}
+    assert shape({"kind": 1, "x": 1}, {"kind": 2}, **feed).values == [{"x": None}]
+    assert shape({"kind": 1}, **feed).filtered == 1
+    with pytest.raises(BadFile, match=r"root: \$\.orders"):
+        shape({"orders": [{"kind": 2, "x": 1}]}, **feed)
+
+
 def test_fields_of_an_exploded_array_that_was_found_are_no_sign_of_a_forgotten_root():
     assert shape({"a": [{}]}, explode={"path": "a", "fields": {"x": "x"}}).values == [{"x": None}]
 
@@ -202,6 +210,15 @@ def test_the_deepest_record_allowed_is_shaped(feed, wrap, inner):
         ({"where": "@.a][0"}, "where: "),
         ({"where": "@.* == 1"}, "where: "),
         ({"where": "@.a == 01"}, "where: "),
+        ({"where": "match(@.a, '(')"}, "where: '(' is no regular expression"),
+        *[
+            ({"fields": {"t": {"path": "t", "type": "timestamp", "format": spelling}}}, "fields.t.format: ")
+            for spelling in ("%Y-%M-%d", "%Y-%m-%d %I:%M", "%Y-%m-%d %M:%S")
+        ],
+        (
+            {"schema": {"properties": {"a": {"type": "int"}}}},
+            "schema: the file is no valid JSON Schema at $.prop",
+        ),
         ({"where": ""}, "where: "),
         ({"exclude": "$"}, "exclude: "),
         ({"parse_json": "a["}, "parse_json: "),

@@ -63,6 +63,11 @@ def test_invalid_embedded_json_is_a_bad_record(text):
     assert shape({"b": text}, parse_json="b").codes == ["embedded_json"]
 
 
+@pytest.mark.parametrize(("text", "cause"), [('{"a":NaN}', "nan_as_null"), ('{"a":', "ends early")])
+def test_the_fault_in_embedded_json_is_named(text, cause):
+    assert cause in shape({"p": text}, parse_json="p").bad[0].message
+
+
 def test_embedded_json_follows_nan_as_null():
     result = shape({"b": '[NaN, "NaN", -Infinity]'}, parse_json="b", nan_as_null=True)
     assert result.lines == ['{"b":[null,"NaN",null]}']

@@ -55,6 +55,8 @@ def command(
     """
     config, feed = _load(config_path, feed_name)
     output = None if output == Path("-") else output
+    if report == Path("-"):
+        raise ConfigError("--report needs a file: standard output is for the messages")
     limit = TABLE_ROWS if table and limit is None else limit
     with open_input(file, config.storage) as source, _Held(config.spool.dir, limit) as held:
         _check_targets(source, config_path, output, report)

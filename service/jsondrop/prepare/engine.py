@@ -150,7 +150,7 @@ class Engine:
     def _warnings(self) -> list[Notice]:
         if not self.tally.read:
             return [Notice("empty", "the file is empty: it holds no records")]
-        if self._reader.wrapped_root and not self._settings.explode:
+        if self._reader.wrapped_root and not self._shaper.explodes_first_record:
             root = _encodable(self._reader.wrapped_root)
             return [
                 Notice("wrapper", f"the only record wraps an array of objects; did you mean root: {root}?")

@@ -29,13 +29,15 @@ class _Stream(Protocol):
 class _Library(NamedTuple):
     open: Callable[[], _Stream]
     error: type[Exception]
+    first_bytes: bytes
+    """What a stream may start with."""
 
 
 def _gzip() -> _Library:
     from isal import igzip_lib
 
     error: type[Exception] = igzip_lib.IsalError  # type: ignore[assignment]
-    return _Library(lambda: igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP), error)
+    return _Library(lambda: igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP), error, b"\x1f")
 
 
 def _zstd() -> _Library:
@@ -44,13 +46,13 @@ def _zstd() -> _Library:
     else:
         from backports import zstd
 
-    return _Library(zstd.ZstdDecompressor, zstd.ZstdError)
+    return _Library(zstd.ZstdDecompressor, zstd.ZstdError, bytes([0x28, *range(0x50, 0x60)]))
 
 
 def _bzip2() -> _Library:
     import bz2
 
-    return _Library(bz2.BZ2Decompressor, OSError)
+    return _Library(bz2.BZ2Decompressor, OSError, b"B")
 
 
 _LIBRARIES = {"gzip": _gzip, "zstd": _zstd, "bzip2": _bzip2}
@@ -141,6 +143,8 @@ class Decompressor:
                 # Tape and block devices pad a file with zeros.
                 if not (data := data.lstrip(b"\0")):
                     return
+                if data[0] not in self._library.first_bytes:
+                    raise BadFile("compression", f"the {self._format} data is followed by other bytes")
                 self._stream = self._library.open()
             try:
                 piece = self._stream.decompress(data, PIECE_BYTES)

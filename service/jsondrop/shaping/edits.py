@@ -78,7 +78,13 @@ def _parsed(string: bytes, path: Path, depth: int, feed: Feed) -> Raw:
         if not deeper_than(feed.limits.max_depth - depth, encoded):
             return Raw(compact(encoded) or compact_by_hand(encoded))
     except msgspec.DecodeError as error:
-        cause = str(error).removeprefix("JSON is malformed: ")
+        cause = (
+            str(error)
+            .removeprefix("JSON is malformed: ")
+            .replace("Input data was truncated", "it ends early")
+        )
+        if not feed.nan_as_null and ("NaN" in text or "Infinity" in text):
+            cause += "; nan_as_null reads NaN and Infinity as null"
         raise Fault("embedded_json", f"{path.text} holds no valid JSON ({cause}): {shown(string)}") from None
     except RecursionError:
         pass

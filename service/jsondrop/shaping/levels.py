@@ -18,6 +18,9 @@ class Sightings:
 
     looked: bool = False
     found: bool = False
+    kept: bool = False
+    """`where` has let one of those records through."""
+    exploded: bool = False
 
 
 class Level:
@@ -47,13 +50,17 @@ class Level:
             return
         below, empty = self.explosion.level, True
         for element in self.explosion.elements_of(source):
-            empty = False
+            empty, seen.exploded = False, True
             if below.explosion:
                 yield from below.rows(element, row, seen)
             else:
                 yield merged(row, below._own_members(element, seen))
         if empty:
             yield self.explosion.empty_row(row)
+
+    def look_in_filtered(self, source: Value, seen: Sightings) -> None:
+        if self.fields and not seen.found:
+            self._note(source, (field.find(source, {}) for field in self.fields), seen)
 
     def _own_members(self, source: Value, seen: Sightings) -> Members:
         own: Members = {}
@@ -62,8 +69,8 @@ class Level:
             shared: Opened = {(): opened}
             found = [field.find(source, shared) for field in self.fields]
             if not (seen.found or self.setting):
-                seen.looked = True
-                seen.found = any(value is not None for value in found) or self._finds_array(source)
+                seen.kept = True
+                self._note(source, found, seen)
             own = {field.name: field.finish(value) for field, value in zip(self.fields, found, strict=True)}
         if not self.keeps_others:
             return own
@@ -77,8 +84,11 @@ class Level:
             others = {self.prefix + name: v for name, v in others.items() if name not in self._renamed}
         return merged(own, others)
 
-    def _finds_array(self, source: Value) -> bool:
-        return bool(self.explosion and any(self.explosion.path.select(source)))
+    def _note(self, source: Value, found: Iterable[object], seen: Sightings) -> None:
+        seen.looked = True
+        seen.found = any(value is not None for value in found) or bool(
+            self.explosion and any(self.explosion.path.select(source))
+        )
 
 
 class Explosion:

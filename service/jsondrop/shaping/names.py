@@ -17,18 +17,19 @@ from jsondrop.shaping.values import (
 )
 
 _LONGEST_REMEMBERED_NAME = 100
+_USUAL_REMEDY = "rename one with fields, remove it with exclude, or give explode a prefix"
 
 
 def clash(name: str, remedy: str) -> Fault:
     return Fault("name_clash", f"two values would be named {shown(name)!r}; {remedy}")
 
 
-def merged(first: Members, second: Members) -> Members:
+def merged(first: Members, second: Members, remedy: str = _USUAL_REMEDY) -> Members:
     """Raises Fault."""
     both = first | second
     if len(both) < len(first) + len(second):
         name = next(name for name in second if name in first)
-        raise clash(name, "rename one with fields, remove it with exclude, or give explode a prefix")
+        raise clash(name, remedy)
     return both
 
 

@@ -28,6 +28,8 @@ class Schema:
             self._validator = jsonschema_rs.validator_for(schema, offline=True, mask="the value")
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             cause = str(error).partition("\n")[0]
+            if place := "".join(map(_spelled, getattr(error, "instance_path", ()))):
+                raise ConfigError(f"schema: the file is no valid JSON Schema at ${place}: {cause}") from None
             raise ConfigError(f"schema: {cause} (a $ref must point into the same file)") from None
 
     def check(self, message: bytes) -> None:

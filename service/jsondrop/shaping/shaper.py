@@ -73,8 +73,7 @@ class Shaper:
             yield from self._pass_through(run)
         else:
             start = 0
-            # Only the general way notes whether `fields` find anything.
-            while start < len(run.records) and not (self._plan.columns and self._fields_are_found):
+            while start < len(run.records) and not self._may_batch(run.first + start):
                 yield from self._shape_record(run, start)
                 start += 1
             for batch in range(start, len(run.records), BATCH_RECORDS):
@@ -83,13 +82,19 @@ class Shaper:
 
     def finish(self) -> None:
         """Raises BadFile."""
-        if self._seen.looked and not self._seen.found:
+        # Records of another kind, all filtered out, need not have the fields, unless they only wrap others.
+        if self._seen.looked and not self._seen.found and (self._seen.kept or self._root_hint):
             advice = f"did you mean root: {self._root_hint}?" if self._root_hint else "check them and root"
             raise BadFile("fields_not_found", f"no path in fields finds anything in any record; {advice}")
 
     @property
-    def _fields_are_found(self) -> bool:
-        return self._seen.found or not self._feed.fields
+    def explodes_first_record(self) -> bool:
+        """Speaks of a file with only that one."""
+        return self._seen.exploded
+
+    def _may_batch(self, number: int) -> bool:
+        """Only the general way notes whether `fields` and `explode` find anything."""
+        return bool(self._plan.columns) and number > 1 and (self._seen.found or not self._feed.fields)
 
     def _pass_through(self, run: Run) -> Iterator[Shaped]:
         records, room = run.records, self._room - _LONGEST_ID

@@ -36,6 +36,7 @@ Row: TypeAlias = tuple[bytes, bytes]
 _LONGEST_ESCAPE = len(r"\ud83d\ude00")
 _FRAMES_FOR_A_LEVEL = 3
 _FRAMES_BESIDE = 1000
+_RENAME_CONTEXT = "give the context value another name"
 
 
 class Steps:
@@ -65,6 +66,7 @@ class Steps:
         for path in self._embedded:
             value = with_json_parsed(value, path, self.feed)
         if self.where and not self.where(value):
+            self.level.look_in_filtered(value, seen)
             return
         if self._excluded:
             value = without(value, (place for path in self._excluded for place, _ in path.select(value)))
@@ -72,7 +74,11 @@ class Steps:
             raise not_object(value)
         if self.level.fields or self.level.explosion:
             for row in self.level.rows(value, {}, seen):
-                yield None if row is None else self._finished(merged(row, context) if context else row)
+                yield (
+                    None
+                    if row is None
+                    else self._finished(merged(row, context, _RENAME_CONTEXT) if context else row)
+                )
         else:
             yield self._finished(_with_context(value, context) if context else value)
 
@@ -116,7 +122,7 @@ def _with_context(record: Value, context: Members) -> Raw:
     own = members(record) or {}
     for name in context:
         if name in own:
-            raise clash(name, "give the context value another name")
+            raise clash(name, _RENAME_CONTEXT)
     return Raw(render(record)[:-1] + (b"," if own else b"") + render(context)[1:])
 
 
