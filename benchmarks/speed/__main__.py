@@ -40,6 +40,7 @@ def main() -> None:
         for name, rows in {
             "small files": scenarios.small_files(on_store, options.runs),
             "workers": scenarios.workers(on_store, size, options.runs),
+            "large records": scenarios.large_records(on_store),
             "latency": scenarios.latency(on_moto),
             "convert": scenarios.convert_start(on_moto),
         }.items():

@@ -51,7 +51,7 @@ class Contenders:
                 [*self._kcat_on(rig), "-P", "-p", 0, "-z", "snappy", *headers, "-l", lines], rig.env
             )
 
-    def bare_moves(self, files: Mapping[str, Path], way: str = "bare") -> Cost:
+    def bare_moves(self, files: Mapping[str, Path], way: str = "stock") -> Cost:
         with self._rig(files, 0) as rig:
             command = ["-m", "benchmarks.speed.bare_moves", self.addresses.endpoint_url, rig.bucket, way]
             cost = measure([sys.executable, *command], rig.env)

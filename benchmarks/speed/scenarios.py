@@ -1,4 +1,4 @@
-"""Many small files, the delay of one, several workers, and the start of `convert`."""
+"""Many small files, the delay of one, several workers, large records, and the start of `convert`."""
 
 import random
 import sys
@@ -20,6 +20,8 @@ SMALL_FILES = 5000
 RECORDS_IN_SMALL_FILE = 5
 LATENCY_FILES = 100
 FILES_FOR_WORKERS = 12
+DOCUMENT_BYTES = 15_000_000
+DOCUMENTS_IN_FILES = [1] * 6 + [5] * 2
 
 
 def small_files(contenders: Contenders, runs: int) -> Iterator[str]:
@@ -29,19 +31,19 @@ def small_files(contenders: Contenders, runs: int) -> Iterator[str]:
         path.write_bytes(
             b"".join(data.compact(data.order(rng, n)) + b"\n" for n in range(RECORDS_IN_SMALL_FILE))
         )
-    ours, our_start, bare, careful, bare_start = medians(
+    ours, our_start, bare, quick, bare_start = medians(
         runs,
         partial(contenders.jsondrop, files, {}, SMALL_FILES * RECORDS_IN_SMALL_FILE),
         partial(contenders.jsondrop, {KEY: path}, {}, RECORDS_IN_SMALL_FILE),
         partial(contenders.bare_moves, files),
-        partial(contenders.bare_moves, files, "careful"),
+        partial(contenders.bare_moves, files, "shortcut"),
         partial(contenders.bare_moves, {KEY: path}),
     )
-    ours, bare, careful = ours.less(our_start), bare.less(bare_start), careful.less(bare_start)
+    ours, bare, quick = ours.less(our_start), bare.less(bare_start), quick.less(bare_start)
     yield (
         f"| {SMALL_FILES:,} files of 2 KB | {SMALL_FILES / ours.wall:.0f} files a second "
         f"({SMALL_FILES / ours.cpu:.0f} a CPU second): {bare.wall / ours.wall:.2f} x the bare loop, "
-        f"{careful.wall / ours.wall:.2f} x the careful loop; peak {ours.peak_mib:.0f} MiB | 0.7 x bare |"
+        f"{quick.wall / ours.wall:.2f} x that loop with the shortcut; peak {ours.peak_mib:.0f} MiB | 0.7 x bare |"
     )
 
 
@@ -61,6 +63,22 @@ def workers(contenders: Contenders, size: int, runs: int) -> Iterator[str]:
         f"{one.wall:.1f} s; CPU {two.cpu:.1f} s against {one.cpu:.1f} s; "
         f"peak of a worker {two.peak_mib:.0f} MiB "
         f"against {one.peak_mib:.0f} MiB | 300 MiB |"
+    )
+
+
+def large_records(contenders: Contenders) -> Iterator[str]:
+    """Documents near max_record_bytes, in the lanes of middling and of large files."""
+    rows = data.as_lines(contenders.folder, data.order, DOCUMENT_BYTES).read_bytes().splitlines()
+    document = b'{"rows":[%b]}\n' % b",".join(rows)
+    files = {}
+    for number, count in enumerate(DOCUMENTS_IN_FILES):
+        path = files[f"inbox/orders/{number}.json"] = contenders.folder / f"documents-{count}.json"
+        path.write_bytes(document * count)
+    exploded = contenders.jsondrop(files, {"explode": "rows"}, len(rows) * sum(DOCUMENTS_IN_FILES))
+    rejected = contenders.jsondrop(files, {}, 0)
+    yield (
+        f"| {len(files)} files of {DOCUMENT_BYTES / 1e6:.0f} MB records at once | "
+        f"peak {exploded.peak_mib:.0f} MiB exploded, {rejected.peak_mib:.0f} MiB rejected | 300 MiB |"
     )
 
 
