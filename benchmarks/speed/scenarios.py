@@ -43,7 +43,8 @@ def small_files(contenders: Contenders, runs: int) -> Iterator[str]:
     yield (
         f"| {SMALL_FILES:,} files of 2 KB | {SMALL_FILES / ours.wall:.0f} files a second "
         f"({SMALL_FILES / ours.cpu:.0f} a CPU second): {bare.wall / ours.wall:.2f} x the bare loop, "
-        f"{quick.wall / ours.wall:.2f} x that loop with the shortcut; peak {ours.peak_mib:.0f} MiB | 0.7 x bare |"
+        f"{quick.wall / ours.wall:.2f} x that loop with the shortcut; "
+        f"peak {ours.peak_mib:.0f} MiB | 0.7 x bare |"
     )
 
 

@@ -6,6 +6,7 @@ from jsondrop.events.routing import Route, Router
 FEEDS = {
     "orders": {},
     "counted": {"match": ["day/*.json", "day/*.json.gz"], "control_file": True},
+    "braced": {"match": "week/*.{json,json.gz}", "control_file": True},
     "late": {"match": "**/*.late.json", "paused": True},
     "a[1]": {"topic": "a"},
 }
@@ -27,6 +28,7 @@ ORDERS = Route("orders", is_control=False, paused=False)
         ("a[1]/b", Route("a[1]", is_control=False, paused=False)),
         ("day/a.json.gz", Route("counted", is_control=False, paused=False)),
         ("day/A.CTL", Route("counted", is_control=True, paused=False)),
+        ("week/a.ctl", Route("braced", is_control=True, paused=False)),
         ("day/deeper/a.json", "unmatched"),
         ("day/a.json\n", "unmatched"),
         ("orders.json", "unmatched"),

@@ -65,3 +65,8 @@ def test_filters_compare_exactly_and_never_across_kinds(where, passes, fails):
 def test_any_name_can_be_read_and_written(name):
     result = shape({name: 1}, {name: 2}, fields={name: f"[{json.dumps(name)}]"})
     assert result.values == [{name: 1}, {name: 2}]
+
+
+@pytest.mark.parametrize("name", ["名前", "이름", "größe_2", "_😀"])
+def test_a_name_in_any_script_needs_no_brackets(name):
+    assert shape({name: {name: 1}}, fields={"v": f"{name}.{name}"}).values == [{"v": 1}]

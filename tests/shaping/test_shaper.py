@@ -213,12 +213,13 @@ def test_the_deepest_record_allowed_is_shaped(feed, wrap, inner):
         ({"where": "match(@.a, '(')"}, "where: '(' is no regular expression"),
         *[
             ({"fields": {"t": {"path": "t", "type": "timestamp", "format": spelling}}}, "fields.t.format: ")
-            for spelling in ("%Y-%M-%d", "%Y-%m-%d %I:%M", "%Y-%m-%d %M:%S")
+            for spelling in ("%Y-%M-%d", "%Y-%m-%d %I:%M", "%Y-%m-%d %M:%S", "%Y-W%W", "%Y-%m-%d %H+01:00")
         ],
         (
             {"schema": {"properties": {"a": {"type": "int"}}}},
             "schema: the file is no valid JSON Schema at $.prop",
         ),
+        ({"where": "@.a == :1.5"}, "where: "),
         ({"where": ""}, "where: "),
         ({"exclude": "$"}, "exclude: "),
         ({"parse_json": "a["}, "parse_json: "),

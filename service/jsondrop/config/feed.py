@@ -170,6 +170,10 @@ class Feed(Section):
             return None
         if not globs or any(not g or g.startswith(("/", "./", "s3://")) or g.endswith("/") for g in globs):
             raise ValueError("expected a glob on the key below the inbox, such as 'orders/**'")
+        if any(g.startswith("!") for g in globs):
+            raise ValueError(
+                "a glob cannot leave files out; give them to an earlier feed, which may be paused"
+            )
         if any("{" in g for g in globs):
             from wcmatch import glob  # slow to load
 
@@ -182,10 +186,14 @@ class Feed(Section):
     @field_validator("charset")
     @classmethod
     def _known_charset(cls, charset: str | None) -> str | None:
+        if charset is None:
+            return None
         try:
-            if charset is not None:
-                "".encode(charset)
-                codecs.getincrementaldecoder(charset)
+            "".encode(charset)
+            codecs.getincrementaldecoder(charset)
+            probed = rb'"\n\u0041'.decode(charset, errors="replace")
         except (LookupError, UnicodeError):
             raise ValueError(f"{charset!r} is no known charset; try windows-1252 or shift_jis") from None
+        if probed.startswith('"') and probed != r'"\n\u0041':
+            raise ValueError(f"{charset!r} would alter JSON's backslashes; try cp932 or utf-8")
         return charset

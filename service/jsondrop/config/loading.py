@@ -25,7 +25,7 @@ _PLAIN_SCALARS = {
     "merge": r"<<",
 }
 
-_QUOTE = "put a value in quotes if it starts with one of * & ! @ % ` or holds [ ] { } , or ': '"
+_QUOTE = "put a value in quotes if it starts with one of * & ! @ % ` | > or holds [ ] { } , or ': '"
 # By the start of PyYAML's own words, which for these would repeat the value or help nobody.
 _YAML_ADVICE = {
     "found character '\\t'": "indent with spaces, not tabs",
@@ -44,6 +44,13 @@ class _Loader(yaml.SafeLoader):
     yaml_implicit_resolvers = {  # noqa: RUF012
         None: [(f"tag:yaml.org,2002:{tag}", re.compile(f"(?:{p})$")) for tag, p in _PLAIN_SCALARS.items()]
     }
+
+    def compose_scalar_node(self, anchor: Any) -> yaml.ScalarNode:
+        """YAML would drop the `!` of `! (@.a == 1)`, and read a lone `|` or `>` as empty text."""
+        event = self.peek_event()  # type: ignore[no-untyped-call]
+        if event.tag == "!" or (event.style in ("|", ">") and not event.value):
+            raise yaml.MarkedYAMLError(None, None, _QUOTE, event.start_mark)
+        return super().compose_scalar_node(anchor)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
@@ -70,6 +77,7 @@ def load_config(path: Path, model: type[Config]) -> Config:
     """Raises ConfigError. Files that the config names come back with absolute paths."""
     data = _read_yaml(path)
     variables = apply_environment(data, model)
+    _refuse_empty_switches(data, path)
     _anchor_files(data, path.absolute().parent)
     try:
         return model.model_validate(data)
@@ -97,14 +105,24 @@ def _read_yaml(path: Path) -> dict[str, Any]:
     return data
 
 
-def _anchor_files(data: dict[str, Any], folder: Path) -> None:
-    def block(parent: Any, name: str) -> dict[str, Any]:
-        child = parent.get(name)
-        return child if isinstance(child, dict) else {}
+def _block(parent: dict[str, Any], name: str) -> dict[str, Any]:
+    child = parent.get(name)
+    return child if isinstance(child, dict) else {}
 
-    feeds, tls = block(data, "feeds"), block(block(data, "kafka"), "tls")
-    places = [(block(feeds, name), "schema") for name in feeds]
-    places += [(tls, "ca_file"), (tls, "cert_file"), (tls, "key_file"), (block(data, "spool"), "dir")]
+
+def _refuse_empty_switches(data: dict[str, Any], path: Path) -> None:
+    """A block whose lines are all commented out would turn its setting off."""
+    feeds = _block(data, "feeds")
+    for name in feeds:
+        for switch in ("flatten", "control_file", "archive"):
+            if _block(feeds, name).get(switch, False) is None:
+                raise ConfigError(f"{path}: feeds.{name}.{switch}: expected true, false or a block")
+
+
+def _anchor_files(data: dict[str, Any], folder: Path) -> None:
+    feeds, tls = _block(data, "feeds"), _block(_block(data, "kafka"), "tls")
+    places = [(_block(feeds, name), "schema") for name in feeds]
+    places += [(tls, "ca_file"), (tls, "cert_file"), (tls, "key_file"), (_block(data, "spool"), "dir")]
     for parent, name in places:
         if isinstance(parent.get(name), str):
             if "\0" in parent[name]:

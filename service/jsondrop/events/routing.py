@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import bracex
 from wcmatch import glob
 
 from jsondrop.config.feed import Feed
@@ -26,7 +27,8 @@ class _Matcher:
         self._data = glob.compile(patterns, flags=_FLAGS)
         self._extension = feed.control_file.extension.lower() if feed.control_file else None
         # `orders/*.json` takes its control files too, although their names end otherwise.
-        self._control = glob.compile([stem_of(p) + (self._extension or "") for p in patterns], flags=_FLAGS)
+        stems = [stem_of(one) for pattern in patterns for one in bracex.expand(pattern, keep_escapes=True)]
+        self._control = glob.compile([stem + (self._extension or "") for stem in stems], flags=_FLAGS)
         self._as_data = Route(name, is_control=False, paused=feed.paused)
         self._as_control = Route(name, is_control=True, paused=feed.paused)
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 SEARCHED_BYTES = 128 * KiB
 
 _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_SHORTHAND_NAME = re.compile(r"(?![0-9])[^\x00-/:-@\[-^`{-\x7f\ud800-\udfff]+")
 _STRING_OR_BRACKET = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*"?|[][{}]', re.DOTALL)
 _ARRAY_OF_OBJECTS = re.compile(rb"\[\s*\{")
 _LONGEST_SUGGESTION = 150
@@ -22,7 +23,10 @@ _LONGEST_SUGGESTION = 150
 def parse_path(text: str, environment: "JSONPathEnvironment | None" = None) -> "JSONPathQuery":
     """A leading `$.` may be left out. Raises ConfigError."""
     import jsonpath_rfc9535 as jsonpath  # slow to load, and many feeds have no path
+    from jsonpath_rfc9535 import lex
 
+    # The library's own pattern has a typo that refuses names such as 名前.
+    lex.RE_PROPERTY = _SHORTHAND_NAME
     query = text.strip()
     if not query.startswith("$"):
         query = ("$" if query.startswith(("[", ".")) else "$.") + query

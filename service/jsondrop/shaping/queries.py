@@ -49,6 +49,8 @@ _WORDS = {b"true": True, b"false": False, b"null": None}
 class _ExactParser(Parser):
     def parse_float_literal(self, stream: TokenStream) -> syntax.Expression:
         digits = stream.current.value.lstrip("-")
+        if not digits[0].isdigit():  # the library's pattern lets a colon in
+            raise JSONPathSyntaxError("expected a number", token=stream.current)
         if digits[0] == "0" and digits[1:2].isdigit():
             raise JSONPathSyntaxError("a number has a leading zero", token=stream.current)
         return syntax.FloatLiteral(stream.current, exact(stream.current.value))  # type: ignore[arg-type]

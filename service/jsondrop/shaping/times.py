@@ -51,7 +51,8 @@ _DAY_AND_MONTH = re.compile(r"\d\d?([-/. ]) ?\d\d?\1 ?\d\d", re.ASCII)
 _PAST_MICROSECONDS = re.compile(r"(?<=[.,]\d{6})\d+", re.ASCII)
 _LEAP_SECOND = re.compile(r"(?<=\d\d:\d\d:)60")
 # strptime takes `202412` for `%Y%m%d`, day 366 of any year, and 2 PM for `%H %p` as 2 in the morning.
-_LOOSELY_READ = re.compile(r"(?:%[YymdjHIMS]){2,}|%[Yp]")
+_LOOSELY_READ = re.compile(r"(?:%[YymdjHIMS]){2,}|%[YGp]")
+_WRITTEN_OFFSET = re.compile(r"[-+]\d\d:?\d\d")
 _OUT_OF_RANGE = "it lies outside the years 1 to 9999"
 
 
@@ -144,10 +145,14 @@ def _check_format(spelling: str) -> None:
         )
     lacks_month = found.day == sample.day and found.month != sample.month
     lacks_hour = (found.hour or found.minute) and found.hour != sample.hour
-    if lacks_month or lacks_hour:
-        raise ConfigError(
-            f"{spelling!r} would give wrong times; %m is the month and %M the minute, and %I needs %p"
-        )
+    lacks_weekday = ("%W" in spelling or "%U" in spelling) and found.day != sample.day
+    for is_wrong, advice in (
+        (lacks_month or lacks_hour, "%m is the month and %M the minute, and %I needs %p"),
+        (lacks_weekday, "a week needs its weekday, such as %w"),
+        (_WRITTEN_OFFSET.search(spelling), "write an offset as %z"),
+    ):
+        if is_wrong:
+            raise ConfigError(f"{spelling!r} would give wrong times; {advice}")
 
 
 def _from_usual_spelling(text: str) -> Moment:
@@ -223,15 +228,16 @@ def _from_format(spelling: str, text: str) -> Moment:
     if "%f" in spelling and (match := _PAST_MICROSECONDS.search(text)):
         finer, text = match[0], text[: match.start()] + text[match.end() :]
     # strptime reads a zone's name only to drop it, and which names it knows depends on the machine.
-    names_utc = "%Z" in spelling and "%z" not in spelling
-    if names_utc:
+    if "%Z" in spelling and "%z" not in spelling:
         spelling = spelling.replace("%Z", "GMT" if "GMT" in text.upper() else "UTC")
     try:
         moment = datetime.strptime(text, spelling)  # noqa: DTZ007
-        if any(moment.strftime(codes) not in text.upper() for codes in _LOOSELY_READ.findall(spelling)):
-            raise ValueError
+        rest = text.upper()
+        for piece in map(moment.strftime, _LOOSELY_READ.findall(spelling)):
+            rest = rest[rest.index(piece) + len(piece) :]
     except ValueError:
         hint = "; AM and PM go with %I" if "%H" in spelling and "%p" in spelling else ""
         raise ValueError(f"it is no real date in the format {spelling}{hint}") from None
-    zone = moment.tzinfo or (UTC if spelling.endswith(("Z", "UTC", "GMT")) or names_utc else None)
+    names_utc = spelling.endswith("Z") or "UTC" in spelling or "GMT" in spelling
+    zone = moment.tzinfo or (UTC if names_utc else None)
     return moment.replace(microsecond=0, tzinfo=zone), f"{moment.microsecond:06}{finer}"
