@@ -51,7 +51,8 @@ def test_paths_select_what_the_jsonpath_library_selects(path):
         ("search(@.v, 'a{2,12}b')", '"caab"', '"cab"'),
         (r"match(@.v, '\\d+')", '"12"', '"1a"'),
         ("match(@.v, 'a.b')", '"a-b"', r'"a\rb"'),
-        ("match('a', @.v)", '"a"', '"("'),
+        ("match('a', @.v)", '"a{1,12}"', '"("'),
+        ("match('a', @.v)", '"a"', '"(?au)a"'),
         ("search(@.v, 'a')", r'"\ud83da"', "5"),
         ("match('a', @.v)", '"a"', r'"\ud83d"'),
     ],
@@ -70,3 +71,8 @@ def test_any_name_can_be_read_and_written(name):
 @pytest.mark.parametrize("name", ["名前", "이름", "größe_2", "_😀"])
 def test_a_name_in_any_script_needs_no_brackets(name):
     assert shape({name: {name: 1}}, fields={"v": f"{name}.{name}"}).values == [{"v": 1}]
+
+
+@pytest.mark.parametrize("pattern", ["a{3000000}", "(a{3000}){3000}", "a" * 10_001], ids=len)
+def test_a_costly_pattern_from_a_record_makes_it_bad(pattern):
+    assert shape({"p": "a"}, {"p": pattern}, where="match('a', @.p)").codes == ["too_large"]

@@ -58,9 +58,10 @@ def test_fields_that_find_nothing_anywhere_reject_the_file_and_suggest_a_root():
 def test_filtered_records_count_in_the_search_for_fields():
     feed = {"where": "@.kind == 2", "fields": {"x": "x"}}
     assert shape({"kind": 1, "x": 1}, {"kind": 2}, **feed).values == [{"x": None}]
-    assert shape({"kind": 1}, **feed).filtered == 1
+    assert shape({"kind": 1, "checks": [{"ok": True}]}, **feed).filtered == 1
     with pytest.raises(BadFile, match=r"root: \$\.orders"):
-        shape({"orders": [{"kind": 2, "x": 1}]}, **feed)
+        shape({"kind": 1}, {"kind": 2, "orders": [{"x": 1}]}, **feed)
+    assert shape({"kind": 1, "many": [0] * 600_000}, where="@.kind == 2", fields={"x": "$..x"}).filtered == 1
 
 
 def test_fields_of_an_exploded_array_that_was_found_are_no_sign_of_a_forgotten_root():
@@ -220,6 +221,7 @@ def test_the_deepest_record_allowed_is_shaped(feed, wrap, inner):
             "schema: the file is no valid JSON Schema at $.prop",
         ),
         ({"where": "@.a == :1.5"}, "where: "),
+        ({"where": "match(@.a, '(?au)a')"}, "where: "),
         ({"where": ""}, "where: "),
         ({"exclude": "$"}, "exclude: "),
         ({"parse_json": "a["}, "parse_json: "),

@@ -1,37 +1,43 @@
 """How many files a worker has in hand, and what each costs in requests."""
 
-import asyncio
 import gzip
 import json
+import time
 from collections import Counter
 
 import pytest
 
-from jsondrop.worker.slots import HEAVY_BYTES, Slots
+from tests.support.patched import patched
 from tests.support.waiting import wait_until
+
+ROWS = 12_000
 
 
 @pytest.mark.parametrize(
-    ("content", "going_on", "in_hand"),
+    ("records", "held_at", "going_on", "waiting"),
     [
-        (b'{"n":1}', 128, 128 + 32),
-        (gzip.compress(b'{"n":1}' * 1000), 32, 32),
-        (gzip.compress(b'{"n":1}' * 10_000), 4, 4 + 32),
+        (1, "PutObject", 128, 32),
+        (1000, "PutObject", 32, 0),
+        (10_000, "PutObject", 4, 32),
+        (10_000, "CopyObject", 40, 0),
     ],
-    ids=["little output", "some output", "much output"],
+    ids=["little output", "some output", "much output", "much output that is published"],
 )
-def test_the_more_output_files_give_the_fewer_go_on_together(rig, proxy, content, going_on, in_hand):
-    copies = proxy.hold("CopyObject", times=None)
-    for number in range(in_hand + 10):
-        rig.put(f"inbox/orders/{number}.json", content)
+def test_the_more_output_files_hold_the_fewer_go_on_together(rig, proxy, records, held_at, going_on, waiting):
+    rig.configure(feeds={"orders": {"archive": {"control_file": False}}})
+    held, in_hand = proxy.hold(held_at, times=None), going_on + waiting
+    files = in_hand + (10 if held_at == "PutObject" else 0)
+    for number in range(files):
+        rig.put(f"inbox/orders/{number}.json", gzip.compress(b'{"n":1}' * records))
     rig.start()
-    wait_until(lambda: copies.hits >= going_on and len(proxy.seen("GetObject")) >= in_hand)
+    wait_until(lambda: held.hits >= going_on and len(proxy.seen("GetObject")) >= in_hand)
+    time.sleep(1)  # for any that would wrongly follow
 
     assert rig.metric("jsondrop_files_in_progress") == len(proxy.seen("GetObject")) == in_hand
-    assert copies.hits == going_on
-    copies.release()
+    assert held.hits == going_on
+    held.release()
     rig.wait_for_empty_inbox()
-    assert len(rig.receipts()) == in_hand + 10
+    assert len(rig.receipts()) == files
 
 
 def test_a_processed_file_of_any_size_takes_five_requests(rig, proxy):
@@ -45,21 +51,45 @@ def test_a_processed_file_of_any_size_takes_five_requests(rig, proxy):
 
 
 def one_large_record(tag):
-    return b'{"tag":"%b","rows":[%b]}' % (tag, b",".join([b'{"text":"%b"}' % (b"x" * 1000)] * 6000))
+    return b'{"tag":"%b","rows":[%b]}' % (tag, b",".join([b'{"text":"%b"}' % (b"x" * 1000)] * ROWS))
 
 
-def test_a_stalled_download_of_a_large_record_holds_up_no_other(rig, proxy):
-    rig.configure(feeds={"orders": {"explode": "rows"}}, events={"sweep": {"every": "0.2s"}})
-    stalled = proxy.stall("*/stalled.json", after=5_000_000, times=None)
-    rig.put("inbox/orders/stalled.json", one_large_record(b"stalled"))
-    rig.start()
-    stalled.wait()
+def start_on_one_large_record(rig, proxy, step, **options):
+    """Returns the rule that holds it at that step."""
+    feeds = {"orders": {"explode": "rows", "archive": True}}
+    rig.configure(feeds=feeds, events={"sweep": {"every": "0.2s"}}, spool={"max_bytes": "1KiB"})
+    if step == "download":
+        rule = proxy.stall("*/first.json", after=5_000_000, times=None)
+    else:
+        rule = proxy.hold("UploadPart", "*/first.*", times=None)
+    rig.put("inbox/orders/first.json", one_large_record(b"first"))
+    rig.start(**options)
+    rule.wait()
+    return rule
+
+
+@pytest.mark.parametrize("step", ["download", "archive"])
+def test_a_stalled_file_with_a_large_record_holds_up_no_other(rig, proxy, step):
+    stalled = start_on_one_large_record(rig, proxy, step)
     rig.put("inbox/orders/other.json", one_large_record(b"other"))
     rig.wait_for_key("processed/orders/other.json")
 
     stalled.release()
     rig.wait_for_empty_inbox()
-    assert Counter(record["tag"] for record in rig.records()) == {"stalled": 6000, "other": 6000}
+    assert Counter(record["tag"] for record in rig.records()) == {"first": ROWS, "other": ROWS}
+
+
+def test_only_files_with_a_large_record_wait_for_their_turn(rig, proxy):
+    never_passed_on = patched(constants={"worker.slots.STALL_SECONDS": 3600})
+    stalled = start_on_one_large_record(rig, proxy, "archive", **never_passed_on)
+    rig.put("inbox/orders/heavy.json", gzip.compress(b'{"tag":"heavy","rows":[{}]%b}' % (b" " * 3_000_000)))
+    wait_until(lambda: proxy.seen("GetObject", "*/heavy.json"))
+    rig.put("inbox/orders/array.json", b"[%b]" % b",".join([b'{"tag":"%b"}' % (b"x" * 1000)] * 5000))
+    rig.wait_for_key("processed/orders/array.json")
+    assert rig.keys("processed/") == ["processed/orders/array.json"]
+
+    stalled.release()
+    rig.wait_for_empty_inbox()
 
 
 def test_a_long_bad_record_stands_whole_in_the_rejects_file(rig):
@@ -67,16 +97,3 @@ def test_a_long_bad_record_stands_whole_in_the_rejects_file(rig):
     rig.run_once()
     reject = json.loads(rig.get("rejected/orders/a.json.rejects.jsonl"))
     assert (reject["code"], reject["text"].encode()) == ("too_large", one_large_record(b"a"))
-
-
-async def test_files_take_turns_only_while_they_hold_a_large_record():
-    slots = Slots()
-    first, second, third = (slots.heavy_turn() for _ in range(3))
-    await first.follow(HEAVY_BYTES + 1)
-    waiting = asyncio.create_task(second.follow(HEAVY_BYTES + 1))
-    await third.follow(HEAVY_BYTES)
-    await first.follow(2 * HEAVY_BYTES)
-    await asyncio.sleep(0.01)
-    assert not waiting.done()
-    await first.follow(HEAVY_BYTES)
-    await waiting

@@ -23,6 +23,8 @@ EXPANSION_FREE_BYTES = 256 * MiB
 STRIDE_BYTES = 256 * KiB
 """The reader always gets so many, so that its counts at a fatal problem depend on the file alone."""
 
+_encode_lines = msgspec.json.Encoder().encode_lines
+
 
 @dataclass(frozen=True)
 class Source:
@@ -74,7 +76,7 @@ class Engine:
 
     @property
     def weight(self) -> int:
-        """The longest piece of the file that is in memory. Shaping it may take several times as much."""
+        """The size of a large record in hand. Shaping it may take several times as much."""
         return 0 if self.tally.fatal else self._reader.weight
 
     def feed(self, chunk: bytes) -> Iterator[Output]:
@@ -126,9 +128,9 @@ class Engine:
                 place = {"record": result.record, "line": result.line, "column": result.column}
                 problem = Problem(code=result.code, message=_encodable(result.message), **place)
                 self.tally.add_bad(problem)
-                line = msgspec.json.encode(msgspec.structs.asdict(problem) | {"text": result.text})
+                line = _encode_lines([msgspec.structs.asdict(problem) | {"text": result.text}])
                 self._bytes_written += len(line)
-                return Reject(line + b"\n", result.fault_at)
+                return Reject(line, result.fault_at)
             case Filtered():
                 self.tally.filtered += result.count
                 return Tick()

@@ -50,7 +50,7 @@ class RecordReader:
 
     @property
     def weight(self) -> int:
-        """The longest piece of text in memory, the latest item's record included."""
+        """The size so far of a large record in hand. The latest item's counts until the next is asked for."""
         return max(self._parser.weight, self._rows[0].weight) if self._rows else self._parser.weight
 
     @property

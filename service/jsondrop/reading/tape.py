@@ -19,10 +19,6 @@ class Tape:
         self._stash: Callable[[], IO[bytes]] | None = stash
         self._file: IO[bytes] = io.BytesIO()
 
-    @property
-    def in_memory(self) -> int:
-        return self.end - self.start if self._stash else 0
-
     def append(self, text: bytes) -> None:
         with _blaming_the_disk():
             if self._stash and self.end - self.start + len(text) > MEMORY_BYTES:

@@ -39,7 +39,6 @@ class Window:
         self.starved = False
         self.clips: list[Clip] = []
         self.longest_clip = 0
-        """The most that a clip has held since the last `weigh`."""
         self._input: deque[bytes] = deque()
         self._input_ended = False
         self._stash = stash
@@ -67,9 +66,9 @@ class Window:
         return self._counted
 
     def weigh(self) -> int:
-        """The longest piece of text that has been in memory since the last call."""
+        """The most that a clip has held since the last call."""
         longest, self.longest_clip = self.longest_clip, max(clip.size for clip in self.clips)
-        return max(longest, self._tape.in_memory if self._tape else 0)
+        return longest
 
     def tired(self, steps: int = 1) -> bool:
         """Counts work. True now and then, when it is time to pause."""

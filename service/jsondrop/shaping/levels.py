@@ -1,11 +1,13 @@
 """`fields` and `explode`: a record is the first level, and each exploded array's element is the next."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from jsondrop.config.feed import Explode, Feed
 from jsondrop.errors import ConfigError
 from jsondrop.shaping.edits import without
+from jsondrop.shaping.effort import TooMuch
 from jsondrop.shaping.fields import Field
 from jsondrop.shaping.names import merged
 from jsondrop.shaping.paths import Opened, Path, follow
@@ -18,8 +20,6 @@ class Sightings:
 
     looked: bool = False
     found: bool = False
-    kept: bool = False
-    """`where` has let one of those records through."""
     exploded: bool = False
 
 
@@ -60,7 +60,8 @@ class Level:
 
     def look_in_filtered(self, source: Value, seen: Sightings) -> None:
         if self.fields and not seen.found:
-            self._note(source, (field.find(source, {}) for field in self.fields), seen)
+            with suppress(TooMuch):
+                seen.found = self._finds_any(source, (field.find(source) for field in self.fields))
 
     def _own_members(self, source: Value, seen: Sightings) -> Members:
         own: Members = {}
@@ -69,8 +70,7 @@ class Level:
             shared: Opened = {(): opened}
             found = [field.find(source, shared) for field in self.fields]
             if not (seen.found or self.setting):
-                seen.kept = True
-                self._note(source, found, seen)
+                seen.looked, seen.found = True, self._finds_any(source, found)
             own = {field.name: field.finish(value) for field, value in zip(self.fields, found, strict=True)}
         if not self.keeps_others:
             return own
@@ -84,9 +84,8 @@ class Level:
             others = {self.prefix + name: v for name, v in others.items() if name not in self._renamed}
         return merged(own, others)
 
-    def _note(self, source: Value, found: Iterable[object], seen: Sightings) -> None:
-        seen.looked = True
-        seen.found = any(value is not None for value in found) or bool(
+    def _finds_any(self, source: Value, found: Iterable[object]) -> bool:
+        return any(value is not None for value in found) or bool(
             self.explosion and any(self.explosion.path.select(source))
         )
 

@@ -4,10 +4,11 @@ Its own evaluator needs whole Python objects and compares numbers as floats, so 
 becomes a function here instead.
 """
 
+import math
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
-from functools import lru_cache, partial
+from functools import partial
 from itertools import islice
 from typing import Any, TypeAlias
 
@@ -26,6 +27,7 @@ from jsondrop.shaping.values import (
     ARRAY,
     OBJECT,
     STRING,
+    Fault,
     Value,
     children,
     elements,
@@ -43,6 +45,8 @@ Test: TypeAlias = Callable[[Value, Value], bool]
 Operand: TypeAlias = Callable[[Value, Value], Any]
 
 _NOTHING = object()
+_LARGEST_PATTERN = 10_000
+_REPEAT_COUNT = regex.compile(r"\{0*([0-9]{1,9})")
 _WORDS = {b"true": True, b"false": False, b"null": None}
 
 
@@ -198,31 +202,42 @@ def _test(expression: syntax.Expression) -> Test:
             nodes = _nodes(expression)
             return lambda value, root: any(nodes(value, root))
         case syntax.FunctionExtension(name="match" | "search", args=[subject, pattern]):
-            if isinstance(pattern, syntax.FilterExpressionLiteral) and not _compiled(pattern.value):
-                raise ConfigError(f"{pattern} is no regular expression")
             find = regex.Pattern.fullmatch if expression.name == "match" else regex.Pattern.search
-            return partial(_matches, find, _operand(subject), _operand(pattern))
+            return partial(_matches, find, _operand(subject), _pattern(pattern))
     raise ConfigError(f"{expression} is no test; compare it with something")
 
 
 def _matches(
     find: Callable[..., object], subject: Operand, pattern: Operand, value: Value, root: Value
 ) -> bool:
-    text, compiled = subject(value, root), _compiled(pattern(value, root))
+    text, compiled = subject(value, root), pattern(value, root)
     return isinstance(text, str) and bool(compiled and find(compiled, text))
 
 
+def _pattern(expression: syntax.Expression) -> Operand:
+    """Compiled here, as the library takes `a{10}` for an invalid pattern, and then matches nothing."""
+    if isinstance(expression, syntax.FilterExpressionLiteral):
+        if not (compiled := _compiled(expression.value)):
+            raise ConfigError(f"{expression} is no regular expression")
+        return lambda value, root: compiled
+    operand = _operand(expression)
+    return lambda value, root: _compiled(_affordable(operand(value, root)))
+
+
+def _affordable(pattern: object) -> object:
+    """Compiling unrolls each repeat."""
+    if isinstance(pattern, str):
+        counts = (max(1, int(digits)) for digits in _REPEAT_COUNT.findall(pattern[:_LARGEST_PATTERN]))
+        if max(len(pattern), math.prod(counts)) > _LARGEST_PATTERN:
+            raise Fault("too_large", f"a pattern's length or repeats come to more than {_LARGEST_PATTERN:,}")
+    return pattern
+
+
 def _compiled(pattern: object) -> object | None:
-    """The library's own functions take `a{10}` for an invalid pattern, and then match nothing."""
     try:
-        return _compile(pattern) if isinstance(pattern, str) else None
-    except (regex.error, RecursionError):
+        return regex.compile(map_re(pattern)) if isinstance(pattern, str) else None
+    except (regex.error, ValueError, RecursionError):
         return None
-
-
-@lru_cache(maxsize=64)
-def _compile(pattern: str) -> object:
-    return regex.compile(map_re(pattern))
 
 
 def _nodes(query: syntax.FilterQuery) -> Query:

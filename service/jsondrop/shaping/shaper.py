@@ -82,8 +82,7 @@ class Shaper:
 
     def finish(self) -> None:
         """Raises BadFile."""
-        # Records of another kind, all filtered out, need not have the fields, unless they only wrap others.
-        if self._seen.looked and not self._seen.found and (self._seen.kept or self._root_hint):
+        if self._seen.looked and not self._seen.found:
             advice = f"did you mean root: {self._root_hint}?" if self._root_hint else "check them and root"
             raise BadFile("fields_not_found", f"no path in fields finds anything in any record; {advice}")
 
@@ -104,10 +103,11 @@ class Shaper:
             doubtful = sorted({*doubtful, *(i for i, record in enumerate(records) if len(record) > room)})
         start = 0
         for end in (*doubtful, len(records)):
+            if doubtful:
+                lines = b"\n".join([*records[start:end], b""])
             if count := end - start:
-                part = b"\n".join([*records[start:end], b""]) if doubtful else lines
                 yield from self._drain()
-                yield Messages(part, count, count, run.first + start)
+                yield Messages(lines, count, count, run.first + start)
             if end < len(records):
                 yield from self._shape_record(run, end)
             start = end + 1

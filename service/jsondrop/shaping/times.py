@@ -70,7 +70,7 @@ def zone_named(name: str) -> tzinfo:
 
 def date_reader(spelling: str | None, zone: tzinfo) -> Callable[[str], str]:
     """Raises ConfigError for a format that could read nothing."""
-    read = _moment_reader(spelling)
+    read = _moment_reader(spelling, with_time=False)
 
     def as_date(text: str) -> str:
         moment, fraction = read(text)
@@ -87,7 +87,7 @@ def date_reader(spelling: str | None, zone: tzinfo) -> Callable[[str], str]:
 
 def timestamp_reader(spelling: str | None, zone: tzinfo) -> Callable[[str], str]:
     """Raises ConfigError for a format that could read nothing."""
-    read = _moment_reader(spelling)
+    read = _moment_reader(spelling, with_time=True)
 
     def as_timestamp(text: str) -> str:
         if ":60" in text and _LEAP_SECOND.search(text):
@@ -123,16 +123,16 @@ def _located(moment: datetime, zone: tzinfo) -> datetime:
     return first
 
 
-def _moment_reader(spelling: str | None) -> Callable[[str], Moment]:
+def _moment_reader(spelling: str | None, with_time: bool) -> Callable[[str], Moment]:
     if spelling is None:
         return _from_usual_spelling
     if spelling in EPOCH_DECIMALS:
         return partial(_from_epoch, spelling)
-    _check_format(spelling)
+    _check_format(spelling, with_time)
     return partial(_from_format, spelling)
 
 
-def _check_format(spelling: str) -> None:
+def _check_format(spelling: str, with_time: bool) -> None:
     sample = datetime(2024, 11, 23, 14, 45, 56, tzinfo=UTC)
     try:
         found = datetime.strptime(sample.strftime(spelling), spelling)  # noqa: DTZ007
@@ -144,12 +144,12 @@ def _check_format(spelling: str) -> None:
             "such as %d/%m/%Y %H:%M:%S"
         )
     lacks_month = found.day == sample.day and found.month != sample.month
-    lacks_hour = (found.hour or found.minute) and found.hour != sample.hour
+    lacks_hour = with_time and (found.hour or found.minute) and found.hour != sample.hour
     lacks_weekday = ("%W" in spelling or "%U" in spelling) and found.day != sample.day
     for is_wrong, advice in (
         (lacks_month or lacks_hour, "%m is the month and %M the minute, and %I needs %p"),
         (lacks_weekday, "a week needs its weekday, such as %w"),
-        (_WRITTEN_OFFSET.search(spelling), "write an offset as %z"),
+        (with_time and _WRITTEN_OFFSET.search(spelling), "write an offset as %z"),
     ):
         if is_wrong:
             raise ConfigError(f"{spelling!r} would give wrong times; {advice}")
@@ -233,10 +233,12 @@ def _from_format(spelling: str, text: str) -> Moment:
     try:
         moment = datetime.strptime(text, spelling)  # noqa: DTZ007
         rest = text.upper()
-        for piece in map(moment.strftime, _LOOSELY_READ.findall(spelling)):
+        for codes in _LOOSELY_READ.findall(spelling):
+            piece = moment.strftime(codes.replace("%Y", f"{moment.year:04}"))  # some systems don't pad it
             rest = rest[rest.index(piece) + len(piece) :]
     except ValueError:
-        hint = "; AM and PM go with %I" if "%H" in spelling and "%p" in spelling else ""
+        hint = "; codes that touch need their leading zeros" if re.search("%.%[^z]", spelling) else ""
+        hint += "; AM and PM go with %I" if "%H" in spelling and "%p" in spelling else ""
         raise ValueError(f"it is no real date in the format {spelling}{hint}") from None
     names_utc = spelling.endswith("Z") or "UTC" in spelling or "GMT" in spelling
     zone = moment.tzinfo or (UTC if names_utc else None)

@@ -4,12 +4,12 @@ import hashlib
 import io
 import tempfile
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
 from typing import IO, Any
 
 from jsondrop.config.settings import Storage
 from jsondrop.config.units import MiB
-from jsondrop.errors import Superseded
+from jsondrop.errors import Superseded, Unavailable
 from jsondrop.storage.aws import Refused, aws_client, aws_step
 from jsondrop.storage.copying import Copy
 from jsondrop.storage.download import Download
@@ -137,7 +137,8 @@ class Bucket:
                 raise Taken from error
             raise
         finally:
-            part.close()
+            with suppress(OSError):  # closing flushes, which fails again on a full disk
+                part.close()
         etag_in(response, f"write {key}")
 
     async def copy(self, upload: Upload, target: str, *, if_match: bool = True) -> None:
@@ -206,7 +207,11 @@ async def _fill(part: IO[bytes], pieces: AsyncIterator[bytes], least: int) -> in
     """Returns the size, which is less than `least` only if the pieces have ended."""
     size = 0
     while size < least and (piece := await anext(pieces, None)) is not None:
-        size += part.write(piece)
+        try:
+            size += part.write(piece)
+            part.flush()
+        except OSError as error:
+            raise Unavailable("spool", f"cannot use a scratch file: {error}") from error
     part.seek(0)
     return size
 

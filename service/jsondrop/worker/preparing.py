@@ -54,8 +54,7 @@ class Prepared:
                     if isinstance(output, Reject):
                         self._keep_reject(output.line, rejects)
                     elif isinstance(output, Messages) and not engine.doomed:
-                        self._messages.add(msgspec.msgpack.encode(output))
-                        self.weight += output.weight
+                        self._keep_messages(output)
                 if engine.doomed:
                     self._messages.drop()
                 self._case.done = download.position
@@ -88,6 +87,11 @@ class Prepared:
         self._messages.drop()
         self._rejects.drop()
 
+    def _keep_messages(self, messages: Messages) -> None:
+        self.weight += messages.weight
+        if not self._messages.dropped:
+            self._messages.add(msgspec.msgpack.encode(messages))
+
     def _keep_reject(self, line: bytes, gathered: bytearray) -> None:
         self.weight += len(line)
         for frame in _frames(line):
@@ -116,7 +120,8 @@ class Prepared:
                     outputs = engine.finish() if chunk is None else engine.feed(chunk)
                     await turn.follow(engine.weight)
                     while run := _next_slice(outputs, engine, turn):
-                        yield run
+                        with turn.unless_stalled():
+                            yield run
                         await turn.follow(engine.weight)
                         await asyncio.sleep(0)
                     if chunk is None:

@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 async def settle(case: Case, job: Job) -> None:
     case.enter("moving")
+    await case.slot.refit(0)
     bucket, file_id = case.shop.bucket, job.receipt.file_id
     just_checked = case.take_destination_check()
     # The control file goes first: left alone after a crash, it could be rejected as an orphan.

@@ -2,12 +2,14 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
 from jsondrop.config.units import KiB, MiB
 from jsondrop.observe import metrics
 
+LIGHT_BYTES = 32 * KiB
+SWOLLEN_BYTES = MiB
 HEAVY_BYTES = 2 * MiB
 STALL_SECONDS = 2
 
@@ -31,13 +33,9 @@ class Slots:
             Lane(64 * MiB, files=4, engines=4, transaction_bytes=8 * MiB),
             Lane(math.inf, files=2, engines=2, transaction_bytes=8 * MiB),
         )
-        # Once read, a small file goes by its output instead.
-        self.after_reading = (
-            # The more of these wait together, the more share a transaction.
-            Lane(32 * KiB, files=128, engines=1, transaction_bytes=MiB),
-            self.lanes[0],
-            Lane(math.inf, files=4, engines=2, transaction_bytes=4 * MiB),
-        )
+        # Once read, a small file goes by its output. The more wait together, the more share a transaction.
+        self.light = Lane(LIGHT_BYTES, files=128, engines=1, transaction_bytes=MiB)
+        self.swollen = Lane(math.inf, files=4, engines=2, transaction_bytes=4 * MiB)
         self._heavy = asyncio.Semaphore(1)
         self._door = asyncio.Lock()
         self._preparing = 0
@@ -83,7 +81,7 @@ class HeavyTurn:
 
     @contextmanager
     def unless_stalled(self) -> Iterator[None]:
-        """Passes the turn on if the wait inside is long, so that a stalled download holds up no other."""
+        """Passes the turn on if the wait inside is long, so that a stalled request holds up no other file."""
         timer = asyncio.get_running_loop().call_later(STALL_SECONDS, self.close)
         try:
             yield
@@ -105,14 +103,14 @@ class Slot:
         self.held = False
 
     def must_wait(self, size: int) -> bool:
-        return not self._fits(size) and _lane_for(size, self._slots.lanes).files.locked()
+        return not self._fits(size) and self._lane_for(size).files.locked()
 
     async def take(self, size: int) -> None:
         """Gives up a place that is too small while it waits for a larger one."""
         if self._fits(size):
             return
         self.release()
-        self.lane = _lane_for(size, self._slots.lanes)
+        self.lane = self._lane_for(size)
         self.lane.queued += 1
         try:
             await self.lane.files.acquire()
@@ -122,9 +120,13 @@ class Slot:
         metrics.IN_PROGRESS.inc()
 
     async def refit(self, weight: int) -> None:
-        """After reading. It keeps its place until it has the new one, which bounds the files that wait."""
-        lane = _lane_for(weight, self._slots.after_reading)
-        if self.lane is self._slots.lanes[0] is not lane:
+        """For a small file that is read. It keeps its place until it has the new one, so few can wait."""
+        slots = self._slots
+        is_small = self.lane in (slots.lanes[0], slots.swollen)
+        lane = (
+            slots.light if weight <= LIGHT_BYTES else slots.swollen if weight > SWOLLEN_BYTES else self.lane
+        )
+        if is_small and lane is not self.lane:
             await lane.files.acquire()
             self.lane.files.release()
             self.lane = lane
@@ -138,6 +140,5 @@ class Slot:
     def _fits(self, size: int) -> bool:
         return self.held and size <= self.lane.largest
 
-
-def _lane_for(size: int, lanes: Iterable[Lane]) -> Lane:
-    return next(lane for lane in lanes if size <= lane.largest)
+    def _lane_for(self, size: int) -> Lane:
+        return next(lane for lane in self._slots.lanes if size <= lane.largest)
