@@ -188,6 +188,11 @@ def test_a_wrong_variable_is_named(load, variable, message):
     assert refusal(load, {variable: SECRET}) == message
 
 
+def test_a_variable_adds_a_feed_only_if_its_name_is_like_no_other(load):
+    assert list(load({"FEEDS__CLICKS__PAUSED": "true"}, feeds="{orders: {}}").feeds) == ["orders", "clicks"]
+    assert "did you mean 'orders'?" in refusal(load, {"FEEDS__ORDER__PAUSED": "true"}, feeds="{orders: {}}")
+
+
 def test_values_are_taken_as_written(load, tmp_path):
     fields = "{no: {path: on, default: 007}, 2024: {path: a, default: 2024-01-31}}"
     feed = f"{{fields: {fields}, schema: s.json, skip_repeats_for: 1.5h}}"

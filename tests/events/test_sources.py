@@ -79,7 +79,7 @@ def test_the_webhook_needs_its_token_caps_its_body_and_answers_once_the_work_is_
     assert post(event, {}) == 401
     assert post(None, BEARER | {"Content-Length": str(2**21)}) == 413
     assert post(iter([b" " * (2**20 + 1)]), BEARER) == 413
-    assert post("not json", BEARER) == 200
+    assert post("not json", BEARER) == post("not gzip", BEARER | {"Content-Encoding": "gzip"}) == 200
     assert rig.keys("inbox/") == sorted(keys)
 
     assert post(event, BEARER) == 200

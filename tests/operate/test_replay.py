@@ -249,3 +249,27 @@ def test_force_publishes_finished_files_whole_and_once_for_each_config(rig, json
     assert "2 files would go back" in jsondrop("replay", "--force", "--again", "--dry-run").stderr
     rig.configure(feeds={"orders": feed | {"flatten": True}})
     assert "2 files would go back" in jsondrop("replay", "--force", "--dry-run").stderr
+
+
+def test_a_file_that_is_mended_to_bytes_already_published_is_a_repeat(rig, jsondrop):
+    put(rig, "orders/a.json", 1)
+    rig.run_once()
+    rig.put("inbox/orders/a.json", "{")
+    rig.run_once()
+    rig.put("rejected/orders/a.json", rig.get("processed/orders/a.json"))
+
+    assert "1 file went back" in jsondrop("replay").stderr
+    rig.run_once()
+    assert (ids(rig), rig.keys("inbox/")) == ([1], [])
+
+
+def test_a_code_selects_a_partial_file_that_was_uploaded_again(rig, jsondrop):
+    rig.configure(feeds={"orders": {"partial_load": True}})
+    for _ in range(2):
+        rig.put("inbox/orders/a.json", '{"id":1}\n{"id":NaN}\n')
+        rig.run_once()
+    rig.configure(feeds={"orders": {"nan_as_null": True}})
+
+    jsondrop("replay", "--force", "--code", "syntax")
+    rig.run_once()
+    assert ids(rig) == [1, 1, None]

@@ -4,6 +4,8 @@ import gzip
 import hashlib
 import time
 
+from jsondrop.events.sweep import YOUNG_SECONDS
+
 TWO = b'{"id":1}\n{"id":2}\n'
 OFTEN = {"sweep": {"every": "0.2s"}}
 
@@ -77,6 +79,19 @@ def test_a_data_file_that_is_mended_to_match_its_control_file_waits_no_longer(ri
     rig.put("inbox/orders/a.json", TWO)
     rig.wait_for_empty_inbox()
     assert rig.records() == [{"id": 1}, {"id": 2}]
+
+
+def test_a_control_file_wakes_the_data_of_any_feed_in_its_folder(rig):
+    feeds = {name: {"match": f"in/*.{name}", "control_file": True} for name in ("json", "jsonl")}
+    rig.configure(feeds=feeds, events=OFTEN)
+    rig.put("inbox/in/a.jsonl", TWO)
+    time.sleep(YOUNG_SECONDS)  # so that no later sweep sends it again
+    rig.start()
+    rig.wait_until(lambda: waiting(rig) == 1, "the data to wait")
+
+    rig.put("inbox/in/a.ctl", "2")
+    rig.wait_for_empty_inbox()
+    assert rig.keys() == ["processed/in/a.ctl", "processed/in/a.jsonl"]
 
 
 def test_a_lone_control_file_counts_no_bad_record(rig):

@@ -3,6 +3,7 @@
 import os
 import re
 from contextlib import suppress
+from difflib import get_close_matches
 from typing import Any
 
 from jsondrop.config.section import Section
@@ -22,6 +23,8 @@ def apply_environment(data: dict[str, Any], model: type[Section]) -> dict[tuple[
             else:
                 _refuse_a_slip(variable, model)
                 del steps_of[variable]
+        elif first == "feeds" and rest:
+            _refuse_a_misspelled_feed(variable, rest[0], data.get("feeds"))
     if steps_of:
         data.update(_merged(data, _overrides(model)))
     return {_place(data, steps): variable for variable, steps in steps_of.items()}
@@ -66,6 +69,15 @@ def _place(data: Any, steps: list[str]) -> tuple[str, ...]:
 def _spelling(block: dict[str, Any], step: str) -> str:
     """A variable's name has no letter case, dots or dashes, but a feed's may."""
     return next((key for key in block if re.sub(r"[.-]", "_", str(key).lower()) == step), step)
+
+
+def _refuse_a_misspelled_feed(variable: str, name: str, feeds: object) -> None:
+    """It would add a feed, and leave the one that was meant as it is."""
+    if isinstance(feeds, dict) and _spelling(feeds, name) not in feeds:
+        spelled = {str(feed).lower(): feed for feed in feeds}
+        for near in get_close_matches(name, spelled, n=1):
+            advice = f"did you mean {spelled[near]!r}? If not, name the new feed in the config"
+            raise ConfigError(f"{variable} would add a feed {name!r}; {advice}")
 
 
 def _refuse_a_slip(variable: str, model: type[Section]) -> None:

@@ -28,7 +28,9 @@ class Webhook:
             )
         if (request.content_length or 0) > MAX_BODY_BYTES:
             raise web.HTTPRequestEntityTooLarge(MAX_BODY_BYTES, request.content_length or 0)
-        body = await request.clone(client_max_size=MAX_BODY_BYTES).read()
+        body = b""  # counted as unreadable, if it is not in the encoding that it names
+        with suppress(web.RequestPayloadError):
+            body = await request.clone(client_max_size=MAX_BODY_BYTES).read()
         if self.intake:
             try:
                 await self.intake.accept("webhook", [body])

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from jsondrop.config.settings import Settings
 from jsondrop.config.units import MiB
 from jsondrop.errors import Superseded
@@ -81,10 +83,15 @@ class Planner:
         reports = await self._read_reports()
         await self._history.load(reports.values(), names | self._listed.keys())
         moved = self._identify(reports)
+        # A repeat stands for the file that it repeats, but has no errors of its own.
+        errors = {receipt.file_id: receipt.errors for receipt in self._history}
         chosen = [
             file
             for file in moved
-            if selection.takes(file.receipt) and (not asked or names & {file.place, file.source})
+            if selection.takes(
+                replace(file.receipt, errors=errors.get(file.receipt.repeat_of or "", file.receipt.errors))
+            )
+            and (not asked or names & {file.place, file.source})
         ]
         paired = self._pair(moved, chosen)
         found = {name for file in moved for name in (file.place, file.source)}

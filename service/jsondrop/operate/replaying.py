@@ -19,10 +19,7 @@ from jsondrop.prepare.receipt import FILE_ID_LENGTH, derive_file_id, key_in
 from jsondrop.prepare.recipe import Recipe, compile_feeds
 from jsondrop.storage.bucket import Bucket, Taken
 from jsondrop.storage.restoring import Restore
-from jsondrop.storage.upload import REPLAY_METADATA, Listed, Upload
-
-# The feed's settings at a forced replay, or a second run would take the first one's files again.
-FORCED_METADATA = "jsondrop-forced-with"
+from jsondrop.storage.upload import FORCED_METADATA, NOT_FORCED, REPLAY_METADATA, Listed, Upload
 
 Action = Literal["replayed", "tidied", "skipped", "failed"]
 
@@ -145,7 +142,10 @@ class Replayer:
             stored = await self._bucket.metadata(file.place) or {}
             if stored.get(FORCED_METADATA) == mark:
                 raise _Skip("--force has already published it with these settings; --again repeats that")
-        return {REPLAY_METADATA: file.receipt.file_id, FORCED_METADATA: mark if self._options.force else "no"}
+        return {
+            REPLAY_METADATA: file.receipt.file_id,
+            FORCED_METADATA: mark if self._options.force else NOT_FORCED,
+        }
 
     async def _control_to_bring(self, file: Moved) -> Upload | None:
         if not file.control:

@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 REPLAY_METADATA = "jsondrop-replay-of"
+# The feed's settings at a forced replay, or a second run would take the first one's files again.
+FORCED_METADATA = "jsondrop-forced-with"
+NOT_FORCED = "no"
 
 
 class Upload(Struct, frozen=True, omit_defaults=True):
@@ -19,6 +22,8 @@ class Upload(Struct, frozen=True, omit_defaults=True):
     version_id: str | None = None
     replay_of: str | None = None
     """The file id that `jsondrop replay` made this upload from."""
+    forced: bool = False
+    """That replay wants it published even if it is a repeat."""
     storage_class: str | None = None
     encryption: str | None = None
     kms_key_id: str | None = None
@@ -35,6 +40,7 @@ class Upload(Struct, frozen=True, omit_defaults=True):
             modified=response["LastModified"].astimezone(UTC),
             version_id=None if version_id == "null" else version_id or None,
             replay_of=metadata.get(REPLAY_METADATA),
+            forced=metadata.get(FORCED_METADATA, NOT_FORCED) != NOT_FORCED,
             storage_class=response.get("StorageClass"),
             encryption=response.get("ServerSideEncryption"),
             kms_key_id=response.get("SSEKMSKeyId"),

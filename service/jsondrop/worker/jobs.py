@@ -36,7 +36,7 @@ def orphan_job(case: Case, prepared: Prepared, problem: Problem) -> Job:
 
 
 def _repeats(prepared: Prepared, last: Published) -> bool:
-    forced = prepared.upload.replay_of not in (None, last.replay_of)
+    forced = prepared.upload.forced and prepared.upload.replay_of != last.replay_of
     recent = time.time() < last.at + prepared.feed.settings.skip_repeats_for
     enabled = prepared.feed.settings.skip_repeats_for > 0
     return enabled and recent and not forced and prepared.digests["sha256"] == last.sha256

@@ -60,10 +60,9 @@ async def control_problems(
 
 async def await_data(case: Case, control: Upload, settings: ControlFile) -> Problem:
     """For a control file. Raises Hold unless it has been left alone for too long, and then says so."""
-    stem, router = case.key[: -len(settings.extension)], case.shop.router
+    stem = case.key[: -len(settings.extension)]
     nearby = await _keys_at(case, f"{stem}.") + ([stem] if await case.shop.bucket.head(stem) else [])
-    data_route = Route(case.feed_name, is_control=False, paused=False)
-    if data_keys := [key for key in nearby if stem_of(key) == stem and router.route(key) == data_route]:
+    if data_keys := [key for key in nearby if stem_of(key) == stem and _pairs_by(settings, case, key)]:
         if not control.is_same(case.known_control):
             await case.shop.work.add(data_keys)
             case.known_control = control
@@ -72,6 +71,15 @@ async def await_data(case: Case, control: Upload, settings: ControlFile) -> Prob
     return Problem(
         code="data_missing", message=f"no data file came for this control file in {settings.wait:g} s"
     )
+
+
+def _pairs_by(settings: ControlFile, case: Case, key: str) -> bool:
+    """Feeds may share a folder, and then the first of them gets all its control files."""
+    route = case.shop.router.route(key)
+    if not isinstance(route, Route) or route.is_control:
+        return False
+    wanted = case.shop.feeds[route.feed].settings.control_file
+    return bool(wanted and wanted.extension.lower() == settings.extension.lower())
 
 
 async def _wait(case: Case, upload: Upload, settings: ControlFile, detail: str) -> None:
