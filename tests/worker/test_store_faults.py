@@ -92,6 +92,22 @@ def test_a_store_that_ignores_conditions_loses_no_newer_upload_and_no_older_copy
     assert moved_files(rig) == sorted(map(lines, ["earlier", "new", "old"]))
 
 
+@pytest.mark.parametrize("failing", ["CopyObject", "DeleteObject"])
+def test_a_wrong_copy_of_a_newer_upload_is_withdrawn_after_an_error_too(rig, proxy, failing):
+    rig.configure(events=OFTEN)
+    proxy.strip_header("x-amz-copy-source-if-match", "CopyObject")
+    copying = proxy.hold("CopyObject")
+    error = proxy.fail(failing, "processed/*", 500, after_forwarding=failing == "CopyObject")
+    rig.put("inbox/orders/a.json", lines("old"))
+    rig.start()
+    copying.wait()
+    rig.put("inbox/orders/a.json", lines("new"))
+    copying.release()
+    rig.wait_for_empty_inbox()
+    assert (error.hits, tags(rig)) == (1, ["new", "old"])
+    assert moved_files(rig) == [lines("new")]
+
+
 def test_a_name_that_is_taken_at_the_last_moment_is_not_overwritten(seaweedfs, rig, proxy):
     copying = proxy.hold("CopyObject")
     rig.put("inbox/orders/a.json", lines("ours"))

@@ -51,6 +51,27 @@ def test_a_woken_zombie_leaves_the_side_files_of_a_finished_file_alone(rig, prox
     assert_arrived_once(rig, KEY, body, "partial", lines(2))
 
 
+def test_a_woken_zombie_leaves_its_successors_copy_of_a_newer_upload_alone(rig, proxy):
+    rig.configure(kafka={"topics": {"partitions": 1}, "session_timeout": "3s"})
+    rig.put(KEY, lines(1))
+    proxy.fail("CopyObject")
+    retrying, deleting = proxy.hold("HeadObject", KEY), proxy.hold("DeleteObject", KEY)
+    zombie = rig.start(**patched(slow_rejoin=2))
+    retrying.wait()
+    zombie.freeze()
+    rig.put(KEY, lines(2))
+    rig.start()
+    deleting.wait()
+    retrying.release()
+    zombie.wake()
+    rig.wait_until(lambda: len(assignments(zombie)) > 1, "the zombie to learn of its loss")
+
+    assert proxy.seen("DeleteObject", moved(KEY)) == []
+    deleting.release()
+    rig.wait_for_empty_inbox()
+    assert rig.get(moved(KEY)) == lines(2)
+
+
 def test_a_rebalance_moves_one_file_and_leaves_the_other_undisturbed(rig, proxy):
     keys = [key_on(partition, 2) for partition in range(2)]
     stalls = [proxy.stall(key, after=2_000_000, times=None) for key in keys]

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -83,15 +83,10 @@ class Planner:
         reports = await self._read_reports()
         await self._history.load(reports.values(), names | self._listed.keys())
         moved = self._identify(reports)
-        # A repeat stands for the file that it repeats, but has no errors of its own.
-        errors = {receipt.file_id: receipt.errors for receipt in self._history}
         chosen = [
             file
-            for file in moved
-            if selection.takes(
-                replace(file.receipt, errors=errors.get(file.receipt.repeat_of or "", file.receipt.errors))
-            )
-            and (not asked or names & {file.place, file.source})
+            for file in self._selected(moved, selection)
+            if not asked or names & {file.place, file.source}
         ]
         paired = self._pair(moved, chosen)
         found = {name for file in moved for name in (file.place, file.source)}
@@ -114,6 +109,14 @@ class Planner:
                 if key not in known and key[-1] != "/" and (not asked or key in names)
             ],
         )
+
+    def _selected(self, moved: list[Moved], selection: Selection) -> Iterator[Moved]:
+        """A repeat has no errors of its own, so it goes by those of the file that it repeats."""
+        by_id = {receipt.file_id: receipt for receipt in self._history}
+        for file in moved:
+            first = by_id.get(file.receipt.repeat_of or "", file.receipt)
+            if selection.takes(replace(file.receipt, errors=first.errors)):
+                yield file
 
     def _spellings(self, key: str) -> set[str]:
         """A file may be named by where it is, by where it was dropped, or by its report."""

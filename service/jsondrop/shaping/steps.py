@@ -74,11 +74,9 @@ class Steps:
             raise not_object(value)
         if self.level.fields or self.level.explosion:
             for row in self.level.rows(value, {}, seen):
-                yield (
-                    None
-                    if row is None
-                    else self._finished(merged(row, context, _RENAME_CONTEXT) if context else row)
-                )
+                if row is not None and context:
+                    row = merged(row, context, _RENAME_CONTEXT)
+                yield None if row is None else self._finished(row)
         else:
             yield self._finished(_with_context(value, context) if context else value)
 

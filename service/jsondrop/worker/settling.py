@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from jsondrop.errors import Superseded, Unavailable
 from jsondrop.prepare.receipt import Receipt, as_report
-from jsondrop.storage.bucket import Bucket, Taken
+from jsondrop.storage.bucket import Taken
 from jsondrop.storage.upload import Upload
 from jsondrop.worker import names
 from jsondrop.worker.case import Case
@@ -23,13 +23,13 @@ log = logging.getLogger(__name__)
 async def settle(case: Case, job: Job) -> None:
     case.enter("moving")
     await case.slot.refit(0)
-    bucket, file_id = case.shop.bucket, job.receipt.file_id
+    file_id = job.receipt.file_id
     just_checked = case.take_destination_check()
     # The control file goes first: left alone after a crash, it could be rejected as an orphan.
     if job.control:
-        await Mover(bucket, job.control, file_id, None).move(just_checked=False)
+        await Mover(case, job.control, file_id, None).move(just_checked=False)
         await case.shop.work.add([job.control.upload.key])
-    if not await Mover(bucket, job.file, file_id, job.receipt if job.report else None).move(just_checked):
+    if not await Mover(case, job.file, file_id, job.receipt if job.report else None).move(just_checked):
         case.news.set()
     case.slot.release()
 
@@ -55,8 +55,9 @@ async def close_entry(case: Case, job: Job) -> None:
 class Mover:
     """Overwrites no other object, and deletes no upload but the one that was read."""
 
-    def __init__(self, bucket: Bucket, move: Move, file_id: str, report: Receipt | None) -> None:
-        self._bucket = bucket
+    def __init__(self, case: Case, move: Move, file_id: str, report: Receipt | None) -> None:
+        self._case = case
+        self._bucket = case.shop.bucket
         self._move = move
         self._upload = move.upload
         self._file_id = file_id
@@ -67,6 +68,8 @@ class Mover:
         if not (destination := self._move.destination):
             return False
         if not (just_checked or self._upload.version_id or await self._is_still_there()):
+            for target in self._targets(destination):  # an earlier attempt may have got that far
+                await self._withdraw_if_newer(target, made_now=False)
             return False
         try:
             made = await self._place_copy(destination, just_checked)
@@ -82,12 +85,15 @@ class Mover:
                 raise Unavailable("s3", f"cannot delete {self._upload.key}: the store refuses its own ETag")
             return False
         if made and not self._upload.version_id:
-            await self._withdraw_if_newer(made)
+            await self._withdraw_if_newer(made, made_now=True)
         return False
+
+    def _targets(self, destination: str) -> tuple[str, str]:
+        return destination, names.with_file_id(destination, self._file_id)
 
     async def _place_copy(self, destination: str, just_checked: bool) -> str | None:
         """The key that it wrote, or None if the copy was there already."""
-        for target in (destination, names.with_file_id(destination, self._file_id)):
+        for target in self._targets(destination):
             if (just_checked and target == destination) or not await self._bucket.head(target):
                 await self._write_report(target)
                 with suppress(Taken):
@@ -102,10 +108,14 @@ class Mover:
             report = as_report(replace(self._report, destination=self._bucket.uri(target)))
             await self._bucket.put(target + names.REPORT_SUFFIX, report, "application/json")
 
-    async def _withdraw_if_newer(self, copy_key: str) -> None:
+    async def _withdraw_if_newer(self, copy_key: str, *, made_now: bool) -> None:
         """A store that ignores a copy's condition may have copied the newer upload instead."""
-        copy, newer = await self._bucket.head(copy_key), await self._bucket.head(self._upload.key)
-        if copy and newer and not await self._is_copy(copy):
+        newer = await self._bucket.head(self._upload.key)
+        copy = newer and await self._bucket.head(copy_key)
+        # What this attempt did not write may be someone else's, unless it is just what the inbox holds.
+        if copy and newer and (made_now or copy.etag == newer.etag) and not await self._is_copy(copy):
+            # To a zombie, its successor's rightful copy of the newer upload looks just the same.
+            await self._case.prove_ownership()
             await self._bucket.delete(copy)
 
     async def _is_still_there(self) -> bool:

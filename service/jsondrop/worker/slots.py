@@ -120,22 +120,24 @@ class Slot:
         metrics.IN_PROGRESS.inc()
 
     async def refit(self, weight: int) -> None:
-        """For a small file that is read. It keeps its place until it has the new one, so few can wait."""
+        """Once a small file is read, its output decides its lane."""
         slots = self._slots
-        is_small = self.lane in (slots.lanes[0], slots.swollen)
-        lane = (
-            slots.light if weight <= LIGHT_BYTES else slots.swollen if weight > SWOLLEN_BYTES else self.lane
-        )
-        if is_small and lane is not self.lane:
-            await lane.files.acquire()
-            self.lane.files.release()
-            self.lane = lane
+        if weight <= LIGHT_BYTES and self.lane in (slots.lanes[0], slots.swollen):
+            await self._change_to(slots.light)
+        elif weight > SWOLLEN_BYTES and self.lane is slots.lanes[0]:
+            await self._change_to(slots.swollen)
 
     def release(self) -> None:
         if self.held:
             self.held = False
             self.lane.files.release()
             metrics.IN_PROGRESS.dec()
+
+    async def _change_to(self, lane: Lane) -> None:
+        """It keeps its place until it has the new one, so that few can wait with their spools."""
+        await lane.files.acquire()
+        self.lane.files.release()
+        self.lane = lane
 
     def _fits(self, size: int) -> bool:
         return self.held and size <= self.lane.largest
