@@ -94,6 +94,9 @@ class Child:
     def freeze(self) -> None:
         self._signal_group(signal.SIGSTOP)
         self._guard.send_signal(signal.SIGCONT)
+        # Its other threads run on until the one that got the signal is scheduled.
+        if self.running:
+            os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
     def wake(self) -> None:
         self._signal_group(signal.SIGCONT)
