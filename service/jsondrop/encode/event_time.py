@@ -26,6 +26,8 @@ _SCALES = {
     "epoch_ns": (floordiv, 10**6),
 }
 _WHOLE_NUMBERS = re.compile(rb"(?:\d{1,20}+\n)*+")
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
+_ZONED_SHAPE = re.compile(rb'"0000-00-00T00:00:00(?:\.0{1,9})?(?:Z|[-+]00:00)"\n')
 # msgspec would round nanoseconds, which can carry into the next millisecond.
 _PAST_MICROSECONDS = re.compile(rb"(\.\d{6})\d+")
 _decode_moments = msgspec.json.Decoder(datetime).decode_lines
@@ -38,6 +40,7 @@ class EventTime:
         self.path, self.location = path_in_message(settings.path, "timestamp")
         self._cast = cast_to("timestamp", "timestamp", format=settings.format, timezone=settings.timezone)
         self._scale = _SCALES.get(str(settings.format))
+        self._is_iso = settings.format in (None, "iso")
 
     def of_text(self, text: bytes, limits: TopicLimits) -> int:
         """Raises Fault."""
@@ -93,12 +96,26 @@ class EventTime:
             return (
                 map(scale, map(int, lines.split()), repeat(factor)) if _WHOLE_NUMBERS.fullmatch(lines) else ()
             )
-        if b"null" in lines or not (spelled := self._cast.convert_lines(lines)):
+        if self._is_iso and _are_zoned_alike(lines):
+            spelled = lines
+        elif b"null" in lines or not (spelled := self._cast.convert_lines(lines) or b""):
             return ()
-        moments = _decode_moments(_PAST_MICROSECONDS.sub(rb"\1", spelled) if b"." in spelled else spelled)
+        if b"." in spelled:
+            spelled = _PAST_MICROSECONDS.sub(rb"\1", spelled)
+        try:
+            packed = _pack(moments := _decode_moments(spelled))
+        except (msgspec.DecodeError, OverflowError):  # a leap second, or a day that the calendar lacks
+            return ()
         # MessagePack spells whole seconds in six bytes and other times in ten or more, after a short count.
-        if (start := len(packed := _pack(moments)) - 6 * len(moments)) < 5:
+        if (start := len(packed) - 6 * len(moments)) < 5:
             return [
                 seconds * 1000 for seconds in struct.Struct(">" + "2xI" * len(moments)).unpack(packed[start:])
             ]
         return map(floordiv, map(sub, moments, repeat(_EPOCH)), repeat(_MILLISECOND))
+
+
+def _are_zoned_alike(lines: bytes) -> bool:
+    """Whether all are RFC 3339 times that differ only in their digits. Those need no cast."""
+    shapes = lines.translate(_DIGITS_AS_ZEROS)
+    first = _ZONED_SHAPE.match(shapes)
+    return bool(first and shapes == first[0] * (len(shapes) // first.end()))
