@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
-from functools import partial
+from functools import cached_property, partial
 from itertools import compress, count
 from operator import not_
 from typing import Any
@@ -24,17 +24,25 @@ from jsondrop.jsontext import (
     loses_no_member,
     render,
     shown,
+    sizes_of,
     spell_path,
+    take,
 )
 from jsondrop.model import ConfigError
+from jsondrop.transform.batch.backoff import LEAST_BYTES
 from jsondrop.transform.rows import MOST_BYTES, RowBatch
 from jsondrop.transform.scope import Scope
 from jsondrop.transform.step import Step
+from jsondrop.transform.steps.schema_type import Decode, typed_decoder
 
 _LONGEST_CAUSE = 200
 _MOST_READINGS = 16
 _BYTES_AT_ONCE = 16 * 1024
 """So few stay in the cache when decoded, and are gone before the garbage collector looks."""
+_BYTES_FOR_A_TYPE = 16 * 1024 * 1024
+"""Then it is made anew, as the order of the names may have changed."""
+_SAMPLES = 4
+_SAMPLE_BYTES = 256 * 1024
 _SEE_EVERY_DIGIT = ("Decimal(", "multipleOf", "uniqueItems")
 _NO_BASE = "https://schema.invalid/"
 
@@ -58,6 +66,11 @@ class CheckSchema(Step):
             float_hook=Decimal if needs_digits else _number
         ).decode_lines
         self._refusal: str | None = None
+        linear = jsonschema_rs.RegexOptions(CONFIGURED_BYTES)
+        part = partial(jsonschema_rs.validator_for, offline=True, pattern_options=linear)
+        self._new_type = partial(typed_decoder, schema, lambda rules: part(rules).is_valid)
+        self._typed: Decode | None = None
+        self._bytes_to_wait = LEAST_BYTES
         validator = partial(jsonschema_rs.validator_for, schema, offline=True, mask="the value")
         try:
             if others:
@@ -65,7 +78,7 @@ class CheckSchema(Step):
                 known = jsonschema_rs.Registry([(urljoin(base, name), other) for name, other in others])
                 validator = partial(validator, registry=known, base_uri=base)
             try:
-                self._validator = validator(pattern_options=jsonschema_rs.RegexOptions(CONFIGURED_BYTES))
+                self._validator = validator(pattern_options=linear)
             except jsonschema_rs.ValidationError as error:
                 # A file that 0.1.0 began may need backtracking. `check` keeps new configs off it.
                 self._validator = validator()
@@ -92,9 +105,20 @@ class CheckSchema(Step):
 
     def failing(self, texts: Column) -> list[int]:
         """The indexes of all that do not pass, and of any that are too large to be tried in a batch."""
-        if (size := sum(map(len, texts))) > MOST_BYTES:
+        if (size := sum(sizes_of(texts))) > MOST_BYTES:
             return list(range(len(texts)))
-        step = 1 + _BYTES_AT_ONCE * len(texts) // (size + 1)
+        self._bytes_to_wait -= size
+        if self._bytes_to_wait < 0:
+            self._typed, self._bytes_to_wait = self._new_type(_samples(texts)), _BYTES_FOR_A_TYPE
+        if not (typed := self._typed):
+            return self._failing(texts)
+        refused = _refused(typed, texts)
+        if len(refused) > _SAMPLES + len(texts) // 3:
+            self._typed = None
+        return list(take(refused, self._failing(take(texts, refused))))
+
+    def _failing(self, texts: Column) -> list[int]:
+        step = 1 + _BYTES_AT_ONCE * len(texts) // (sum(sizes_of(texts)) + 1)
         doubts = (at + n for at in range(0, len(texts), step) for n in self._doubts(texts[at : at + step]))
         return [at for at in doubts if not self._passes(texts[at])]
 
@@ -120,7 +144,7 @@ class CheckSchema(Step):
             try:
                 self._validator.validate(_decode(message))
             except (_Repeated, UnicodeEncodeError):
-                for reading in reversed(_readings(_decode_pairs(message))):
+                for reading in reversed(self._readings_of(message)):
                     self._validator.validate(reading)
                     which = " (in an earlier value of a repeated name)"
         except self._failure as error:
@@ -133,6 +157,37 @@ class CheckSchema(Step):
             raise Fault(
                 "schema", "the message fails the schema, and is nested too deep to say where"
             ) from None
+
+    def _readings_of(self, message: str) -> list[Any]:
+        try:
+            return _readings(_decode_pairs(message))
+        except Fault:  # too many, but a type checks any number of them, as it does by batch
+            if self._plain_type and not _refused(self._plain_type, [message]):
+                return []
+            raise
+
+    @cached_property
+    def _plain_type(self) -> Decode | None:
+        return self._new_type([])
+
+
+def _samples(texts: Column) -> list[Any]:
+    chosen = texts[:: 1 + len(texts) // _SAMPLES]
+    with suppress(ValueError, RecursionError):
+        return [msgspec.json.decode(text) for text in chosen if len(text) <= _SAMPLE_BYTES]
+    return []
+
+
+def _refused(typed: Decode, texts: Column) -> list[int]:
+    # Each value is dropped at once, so the garbage collector never runs.
+    kinds: list[type | None] = []
+    rest = map(type, map(typed, texts))
+    while len(kinds) < len(texts):
+        try:
+            kinds.extend(rest)
+        except (msgspec.DecodeError, RecursionError):
+            kinds.append(None)
+    return list(compress(count(), map(not_, kinds)))
 
 
 def _integer(text: str) -> int | Decimal:
