@@ -58,3 +58,21 @@ def test_a_replay_keeps_the_first_time_and_a_later_copy_is_still_a_repeat(rig):
     first, _, replayed, repeat = rig.receipts()
     assert [record["at"] for record in rig.records()] == [first["uploaded_at"]] != [replayed["uploaded_at"]]
     assert repeat["repeat_of"] == replayed["file_id"]
+
+
+def test_a_zip_past_the_spools_share_is_rejected_unless_it_is_partly_published(rig):
+    with zipfile.ZipFile(stored := io.BytesIO(), "w") as archive:
+        archive.writestr("a.jsonl", lines(LARGE))
+    rig.put(KEY, stored.getvalue())
+    service = rig.start(**patched(small_transactions=True, halts={KEY: "after commit 1"}))
+    wait_for_halt(service, KEY)
+    service.kill()
+
+    rig.configure(spool={"max_bytes": 5000})
+    rig.put("inbox/orders/new.zip", stored.getvalue())
+    service = rig.start(**patched(constants={"pipeline.spool.MEMORY_TO_REWIND": 1000}))
+    rig.wait_until(lambda: rig.keys("inbox/") == [KEY], "the new zip to move")
+    service.wait_until(lambda: "free of its share of spool.max_bytes" in service.output())
+    [receipt] = rig.receipts()
+    assert (receipt["outcome"], receipt["errors"][0]["code"]) == ("rejected", "too_large")
+    assert "spool.max_bytes is 5,000" in receipt["errors"][0]["message"]

@@ -57,3 +57,21 @@ def test_records_that_another_root_had_counted_are_not_taken_for_read():
     line = b'{"r":[{"a":1},{"a":2}]}\n'
     first, _, _ = read(line, feed_of({"root": "r"}))
     assert not read(line * 3, feed_of({}), first.progress)[0].starts_as_before
+
+
+@pytest.mark.parametrize("count", [100, 101, 250])
+def test_however_many_broken_lines_a_file_ends_in_each_is_reported_once(count):
+    feed, data, before, reported = feed_of({"partial_load": True}), b'{"a":0}\n', None, []
+    broken = [f'{{"a":{number},}}' for number in range(count + 2)]
+    for more in (broken[:count], broken[count:], ['{"a":1}']):
+        growth, _, rejects = read(data := data + "".join(f"{line}\n" for line in more).encode(), feed, before)
+        before, reported = growth.progress, reported + rejects
+    assert reported == broken
+
+
+def test_a_new_bad_record_is_reported_under_a_number_that_a_cut_records_lines_had():
+    feed, cut = feed_of({"partial_load": True}), b'{"a":0}\n{"a":1}\n{"b":[\n' + b"1,\n" * 200
+    first, _, rejects = read(cut, feed)
+    assert len(rejects) > 101
+    _, messages, rejects = read(cut + b'1]}\n{"a":2,}\n', feed, first.progress)
+    assert (len(messages), rejects) == (1, ['{"a":2,}'])

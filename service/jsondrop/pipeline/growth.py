@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 
 from isal.isal_zlib import crc32
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from jsondrop.jsontext import as_lines, part_of
 from jsondrop.model import BadRecord, Filtered, RecordBatch
@@ -26,6 +26,8 @@ class Progress(Struct, frozen=True):
     """CRC-32 of the well-formed records and their numbers."""
     broken: tuple[int, ...] = ()
     """The same of each of the last bad ones after those, which may only have been cut short."""
+    broken_to: tuple[int, int, int] | UnsetType = UNSET
+    """The number, line and column of the last bad one before those, if there were more."""
 
 
 class Growth:
@@ -35,11 +37,14 @@ class Growth:
         self.left_out = before.records
         self._before = before
         self._records = self._checksum = 0
-        self._broken = deque[int](maxlen=_MOST_BROKEN)
+        self._broken = deque[tuple[int, tuple[int, int, int]]](maxlen=_MOST_BROKEN + 1)
+        """The checksum and the place of each."""
 
     @property
     def progress(self) -> Progress:
-        return Progress(self._records, self._checksum, tuple(self._broken))
+        checksums = tuple(checksum for checksum, _ in self._broken)[-_MOST_BROKEN:]
+        earlier = self._broken[0][1] if len(self._broken) > _MOST_BROKEN else UNSET
+        return Progress(self._records, self._checksum, checksums, earlier)
 
     def only_new(self, items: Iterable[Item]) -> Iterator[Item]:
         """The others count as filtered."""
@@ -70,6 +75,10 @@ class Growth:
     def _is_known(self, bad: BadRecord) -> bool:
         if bad.record <= self._before.records:
             return True
-        self._broken.append(checksum := crc32(f"{bad.record}:{bad.text}".encode(errors="surrogatepass")))
-        self.left_out += (is_known := checksum in self._before.broken)
+        checksum = crc32(f"{bad.record}:{bad.text}".encode(errors="surrogatepass"))
+        self._broken.append((checksum, (bad.record, bad.line, bad.column)))
+        # The number alone would not do: more text can join broken lines, and so free their numbers.
+        last = self._before.broken_to
+        is_earlier = last is not UNSET and bad.record <= last[0] and (bad.line, bad.column) <= last[1:]
+        self.left_out += (is_known := is_earlier or checksum in self._before.broken)
         return is_known

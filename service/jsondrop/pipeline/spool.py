@@ -12,7 +12,7 @@ from typing import IO, TYPE_CHECKING, cast
 import msgspec
 
 from jsondrop.config import KiB, MiB
-from jsondrop.model import MessageBatch, Unavailable
+from jsondrop.model import BadFile, MessageBatch, Unavailable
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
@@ -36,13 +36,19 @@ class SpoolBudget:
     disk_left: float = math.inf
     memory_left: int = MEMORY_FOR_ALL
 
+    def __post_init__(self) -> None:
+        self.share = self.disk_left
+
     @property
     def folder(self) -> Path:
         return self.dir or Path(tempfile.gettempdir())
 
-    def rewind_buffer(self, stored_bytes: int = 0) -> "SpillBuffer":
-        """For a zip, or text that the parser must see twice, in a file of that size."""
-        return SpillBuffer(self, MEMORY_TO_REWIND, stored_bytes)
+    def rewind_buffer(self, stored_bytes: int = 0, is_judged: bool = False) -> "SpillBuffer":
+        """For a zip, or text that the parser must see twice, in a file of that size.
+
+        A file that `is_judged` keeps its verdict, which a worker with a larger share may have given.
+        """
+        return SpillBuffer(self, MEMORY_TO_REWIND, stored_bytes, is_judged)
 
     def scratch_file(self) -> IO[bytes]:
         """It has no name, so a crash leaves nothing behind."""
@@ -77,9 +83,14 @@ class SpillBuffer:
     """Bytes that are appended, and read back. Raises Unavailable if the disk fails."""
 
     def __init__(
-        self, budget: SpoolBudget, memory_bytes: int = MEMORY_FOR_ONE, stored_bytes: int = 0
+        self,
+        budget: SpoolBudget,
+        memory_bytes: int = MEMORY_FOR_ONE,
+        stored_bytes: int = 0,
+        is_judged: bool = False,
     ) -> None:
         self._stored_bytes = stored_bytes
+        self._is_judged = is_judged
         self._budget = budget
         self._memory_bytes = memory_bytes
         self._file: IO[bytes] = io.BytesIO()
@@ -100,13 +111,17 @@ class SpillBuffer:
             raise self._disk_failure(error) from error
 
     def check_room(self, more: int) -> None:
-        """Before it takes so much more of a whole file. Raises Unavailable unless the file will fit."""
-        size = max(self._stored_bytes, self.size + more)
-        if size > self._memory_bytes and size > (
-            room := self._budget.disk_left + self.size - self._in_memory
-        ):
-            free = f"this worker has {max(0, int(room)):,} free of its share of spool.max_bytes"
-            raise Unavailable("spool", f"a zip needs at least {size:,} bytes of scratch disk, and {free}")
+        """Before it takes so much more of a zip. Raises Unavailable, or BadFile if it can never fit."""
+        size, budget = max(self._stored_bytes, self.size + more), self._budget
+        if size <= self._memory_bytes or size <= (room := budget.disk_left + self.size - self._in_memory):
+            return
+        needs = f"a zip needs at least {size:,} bytes of scratch disk"
+        if size > budget.share and not self._is_judged:
+            share = f"a worker's share of spool.max_bytes is {int(budget.share):,}"
+            advice = "send a tar or smaller zips, or have that setting raised and the file replayed"
+            raise BadFile("too_large", f"{needs}, and {share}; {advice}")
+        free = f"this worker has {max(0, int(room)):,} free of its share of spool.max_bytes"
+        raise Unavailable("spool", f"{needs}, and {free}")
 
     def read(self, offset: int, size: int) -> bytes:
         try:

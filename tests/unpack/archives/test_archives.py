@@ -226,7 +226,8 @@ def test_a_zip_waits_until_the_spool_has_room_for_it(monkeypatch, is_size_known)
     with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
         archive.writestr("a.json", f"{A}\n" * 1000)
     stored = stream.getvalue()
-    budget = spool.SpoolBudget(disk_left=len(stored) - 1)
+    budget = spool.SpoolBudget(disk_left=len(stored))
+    budget.disk_left -= 1
 
     def unpack():
         with closing(Unpacker(Feed(), lambda: budget.rewind_buffer(len(stored) * is_size_known))) as unpacker:

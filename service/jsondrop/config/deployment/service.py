@@ -15,7 +15,8 @@ class SpoolSettings(Section):
     dir: Path | None = Field(None, description="Default: the system's temporary folder.")
     max_bytes: Size = spelled(
         "8GiB",
-        description="Disk for all files, split among `--workers`. A file past it is read twice; a zip waits.",
+        description="Disk for all files, split among `--workers`. A file past it is read twice; "
+        "a zip past a worker's share is rejected.",
     )
 
 

@@ -53,6 +53,7 @@ class Prepared:
     ) -> None:
         self._task = task
         self._uploaded_at = uploaded_at
+        self._is_judged = True
         self._messages = Spool(task.context.spool)
         self._rejects = Spool(task.context.spool)
         self._batches: BatchSpool | None = None
@@ -71,6 +72,7 @@ class Prepared:
 
     async def fit_to_topics(self, history: History) -> None:
         """Before `read`, for a file with no job yet. It may have waited hours for its slot, so only now."""
+        self._is_judged = False
         self.topics = await usable_topics(self._task, self.feed)
         self.feed = self.feed.limited_to(limits_now(self.topics))
         if self.upload.size > SMALL_BYTES:
@@ -172,7 +174,9 @@ class Prepared:
         source = Source(
             context.store.uri(key), context.router.path_of(key), self.upload.size, self._uploaded_at, done
         )
-        return Engine(self.feed, source, partial(context.spool.rewind_buffer, self.upload.size))
+        return Engine(
+            self.feed, source, partial(context.spool.rewind_buffer, self.upload.size, self._is_judged)
+        )
 
     async def _read_again(self) -> AsyncGenerator[Output]:
         with closing(await self._task.context.store.download(self.upload)) as download:
