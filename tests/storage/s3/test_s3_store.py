@@ -12,6 +12,8 @@ from jsondrop.model.errors import Superseded, Unavailable
 from jsondrop.pipeline.spool import SpoolBudget
 from jsondrop.storage.providers import open_store
 from jsondrop.storage.s3 import copy, multipart
+from jsondrop.storage.s3 import store as s3_store
+from jsondrop.storage.s3.internals import shortcut
 from jsondrop.storage.store import Taken
 
 KEY = "inbox/a b+é%20.json"
@@ -137,6 +139,7 @@ async def test_a_stream_is_written_whole_or_not_at_all(rig, proxy, bucket, monke
 
 async def test_parts_that_have_grown_wait_on_disk(rig, proxy, bucket, monkeypatch):
     monkeypatch.setattr(multipart, "PART_BYTES", 5 * MiB)
+    monkeypatch.setattr(multipart, "EVEN_PARTS", 1)
     monkeypatch.setattr(multipart, "PARTS_OF_ONE_SIZE", 1)
     parts, budget = [os.urandom(MiB) for _ in range(16)], SpoolBudget(None, disk_left=0)
     left_at_upload = []
@@ -170,3 +173,22 @@ async def test_a_key_that_the_store_could_not_hold_is_missing(minio, rig, aws_en
     async with open_store(Storage(bucket=rig.bucket, endpoint_url=minio.endpoint_url)) as bucket:
         assert await bucket.head("inbox/" + "x" * 256) is None
         assert [file async for page in bucket.pages("inbox/" + "x" * 256) for file in page] == []
+
+
+async def test_all_parts_but_the_last_have_one_size_as_r2_demands(rig, proxy, bucket, monkeypatch):
+    monkeypatch.setattr(multipart, "PART_BYTES", 5 * MiB)
+    parts, sizes = [os.urandom(size) for size in (5 * MiB + 1, 3 * MiB, 2 * MiB + 9)], []
+    proxy.hold("UploadPart", when=lambda request: sizes.append(int(request.headers["Content-Length"])))
+    await bucket.put("out", pieces(*parts), "text/plain")
+    assert (sizes, rig.get("out")) == ([5 * MiB, 5 * MiB, 10], b"".join(parts))
+
+
+async def test_each_copy_on_r2_has_its_own_condition(rig, proxy, aws_environment, monkeypatch):
+    monkeypatch.setattr(s3_store, "R2_HOST", proxy.url)
+    conditions = []
+    proxy.hold("CopyObject", when=lambda request: conditions.append(request.headers[shortcut.R2_IF_FREE]))
+    rig.put("a", "{}")
+    async with s3_store.open_s3(Storage(**rig.config["storage"]), "by_caller") as bucket:
+        for target in ("by the client", "by the shortcut"):
+            await bucket.copy(await bucket.head("a"), target)
+    assert conditions == ["*", "*"]

@@ -8,13 +8,17 @@ from typing import IO, Any
 
 from jsondrop.config import MiB
 from jsondrop.model import Unavailable
+from jsondrop.storage.http import in_parts
 from jsondrop.storage.s3.client import Answer, aws_step
 from jsondrop.storage.store import Write
 
 MAX_PARTS = 10_000
-PART_BYTES = 8 * MiB
-# Parts grow, so that the ten thousand allowed hold more than a terabyte. The larger ones wait on disk.
-PARTS_OF_ONE_SIZE = 300
+PIECE_BYTES = MiB
+PART_BYTES = 8 * PIECE_BYTES
+# R2 wants all parts but the last of one size, so they grow late. The ten thousand allowed still hold more
+# than a terabyte. The larger ones wait on disk.
+EVEN_PARTS = 5000
+PARTS_OF_ONE_SIZE = 75
 IF_FREE = {"IfNoneMatch": "*"}
 
 
@@ -49,8 +53,9 @@ async def write_object(client: Any, bucket: str, write: Write) -> Any:
     """In one request, if it is bytes or fits one part."""
     target, condition = {"Bucket": bucket, "Key": write.key}, {} if write.overwrite else IF_FREE
     attributes = {"ContentType": write.content_type, "Metadata": write.metadata}
-    if isinstance(pieces := write.content, bytes):
-        return await client.put_object(**target, **attributes, **condition, Body=pieces)
+    if isinstance(write.content, bytes):
+        return await client.put_object(**target, **attributes, **condition, Body=write.content)
+    pieces = in_parts(write.content, PIECE_BYTES)
     part: IO[bytes] = io.BytesIO()
     size = await _fill(part, pieces, PART_BYTES)
     if size < PART_BYTES:
@@ -63,7 +68,7 @@ async def write_object(client: Any, bucket: str, write: Write) -> Any:
             answer = await client.upload_part(**multipart, PartNumber=len(etags) + 1, Body=part)
             etags.append(etag_in(answer, f"write {write.key}"))
             part.close()
-            growth = 1 + len(etags) // PARTS_OF_ONE_SIZE
+            growth = max(1, 2 + (len(etags) - EVEN_PARTS) // PARTS_OF_ONE_SIZE)
             part = io.BytesIO() if growth == 1 else write.scratch_file()
             size = await _fill(part, pieces, PART_BYTES * growth)
         return etags
@@ -75,12 +80,12 @@ async def write_object(client: Any, bucket: str, write: Write) -> Any:
             part.close()
 
 
-async def _fill(part: IO[bytes], pieces: AsyncIterator[bytes], least: int) -> int:
-    """Returns the size, which is less than `least` only if the pieces have ended."""
+async def _fill(part: IO[bytes], pieces: AsyncIterator[tuple[bytes, bool]], wanted: int) -> int:
+    """Returns the size, which is less than `wanted` only if the pieces have ended."""
     size = 0
-    while size < least and (piece := await anext(pieces, None)) is not None:
+    while size < wanted and (piece := await anext(pieces, None)) is not None:
         try:
-            size += part.write(piece)
+            size += part.write(piece[0])
             part.flush()
         except OSError as error:
             raise Unavailable("spool", f"cannot use a scratch file: {error}") from error

@@ -20,7 +20,7 @@ from jsondrop.storage.s3.client import Answer, aws_client, aws_step
 from jsondrop.storage.s3.copy import Copy
 from jsondrop.storage.s3.download import S3Download
 from jsondrop.storage.s3.internals.listing import parse_objects
-from jsondrop.storage.s3.internals.shortcut import Shortcut
+from jsondrop.storage.s3.internals.shortcut import R2_IF_FREE, Shortcut
 from jsondrop.storage.s3.internals.transport import NeverResending, Transport
 from jsondrop.storage.s3.multipart import PART_BYTES, etag_in, write_object
 from jsondrop.storage.store import (
@@ -37,6 +37,7 @@ from jsondrop.storage.store import (
 
 # Versions are listed newest first, and the one that was deleted is among the first few.
 LISTED_VERSIONS = 50
+R2_HOST = ".r2.cloudflarestorage.com"
 
 _GONE = ("NoSuchKey", "NoSuchVersion", "PreconditionFailed")
 
@@ -219,6 +220,12 @@ def _version_in(answer: Answer, key: str) -> ObjectVersion:
     )
 
 
+def _spell_for_r2(params: dict[str, Any], **_: Any) -> None:
+    """R2 has a header of its own for a condition on a copy's target."""
+    if condition := params["headers"].get("If-None-Match"):
+        params["headers"][R2_IF_FREE] = condition
+
+
 @asynccontextmanager
 async def open_s3(settings: Storage, retries: Retries) -> AsyncIterator[ObjectStore]:
     attempts = PATIENT_ATTEMPTS if retries == "patient" else 1
@@ -228,4 +235,6 @@ async def open_s3(settings: Storage, retries: Retries) -> AsyncIterator[ObjectSt
     ) as client:
         # With the star it comes before botocore's search for an error, which would parse the page as well.
         client.meta.events.register_first("before-parse.*.ListObjectsV2", parse_objects)
+        if R2_HOST in (settings.endpoint_url or ""):
+            client.meta.events.register("before-call.s3.CopyObject", _spell_for_r2)
         yield S3Store(settings, Shortcut(client) if retries == "by_caller" else client)

@@ -29,8 +29,9 @@ _METHODS = {
 
 # Any other status may mean that the bucket is in another region, which only the client can follow.
 _ON_COURSE = (200, 204, 206, 404, 412)
-# The client adds it by itself.
-_CHECKSUM_MODE = "x-amz-checksum-mode"
+R2_IF_FREE = "cf-copy-destination-if-none-match"
+# The client adds them, and no argument.
+_STANDING = ("x-amz-checksum-mode", R2_IF_FREE)
 _METADATA = "x-amz-meta-"
 _READERS: dict[str, Callable[[str], Any]] = {
     "string": str,
@@ -147,7 +148,7 @@ class Shortcut:
             url = request_dict["url"].partition("?")[0].removesuffix(request_dict["url_path"])
             context, credentials = request_dict["context"], self._client._get_credentials()
             if route := Route.of(url, sent := context["sent"], credentials, endpoint.http_session):
-                standing = {name: text for name, text in sent.items() if name == _CHECKSUM_MODE}
+                standing = {name: text for name, text in sent.items() if name in _STANDING}
                 self._operations[operation.name] = _Operation(operation, route, context, standing)
 
 
