@@ -16,25 +16,9 @@ _PATCHED = Path(__file__).parents[1] / "support/patched.py"
 
 def build(request, broken=False, **patches):
     """Options for `rig.start`. The worker that removes the file `request` loses the answer to a commit."""
-    patches = json.dumps({"small_transactions": True, **patches})
-    env = {_VARIABLE: json.dumps([str(request), broken]), "TEST_PATCHES": patches}
+    patches = json.dumps({"small_transactions": True, "lost_answer_on_request": str(request), **patches})
+    env = {_VARIABLE: json.dumps(broken), "TEST_PATCHES": patches}
     return {"program": (sys.executable, __file__), "env": env}
-
-
-def _lose_answers(request):
-    from jsondrop.kafka.producer.transactions import Transaction
-    from jsondrop.model.errors import Unavailable
-
-    commit = Transaction.commit
-
-    async def commit_and_fail(transaction):
-        await commit(transaction)
-        with suppress(FileNotFoundError):
-            if transaction.records > 10:  # so it holds messages
-                os.unlink(request)
-                raise Unavailable("kafka", "the answer was lost")
-
-    Transaction.commit = commit_and_fail
 
 
 def _break_promises():
@@ -88,8 +72,6 @@ def _leak():
 
 
 if __name__ == "__main__":
-    request, broken = json.loads(os.environ[_VARIABLE])
-    _lose_answers(request)
-    if broken:
+    if json.loads(os.environ[_VARIABLE]):
         _break_promises()
     runpy.run_path(str(_PATCHED), run_name="__main__")

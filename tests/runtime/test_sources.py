@@ -1,6 +1,7 @@
 """Several sources under one service and one ledger."""
 
 import json
+import re
 
 import pytest
 from confluent_kafka import Producer
@@ -42,13 +43,20 @@ def test_a_source_that_hangs_or_is_denied_holds_up_no_other(rig, second):
         rig.wait_until(lambda: rig.metric("jsondrop_files_held", state="failing") == 41, "the outage")
         rig.put(KEY, '{"n": 40}')
         rig.wait_for_empty_inbox(timeout=30)
-        up = {name: rig.metric("jsondrop_dependency_up", source=name) for name in ("storage", *sources)}
-        assert up == {"storage": 1, "partner": 0, "denied": 0}
         assert rig.metric("jsondrop_feed_source", feed="theirs", source="partner") == 1
-        page = service.request("/")[1]
-        assert "Source denied is failing" in page
-        assert "partner: 0.json" in page or "partner: 1.json" in page
-        assert "Files are not flowing" not in page
+
+        # Probes, statuses and receipts each come in their own time, and the page lists only 30 of the files.
+        def is_shown():
+            up = {name: rig.metric("jsondrop_dependency_up", source=name) for name in ("storage", *sources)}
+            page = service.request("/")[1]
+            return (
+                up == {"storage": 1, "partner": 0, "denied": 0}
+                and "Source denied is failing" in page
+                and re.search(r"partner: \d+\.json", page)
+                and "Files are flowing" in page
+            )
+
+        rig.wait_until(is_shown, "the page and the metrics to show it", 30)
 
         hang.drop()
         second.wait_for_empty_inbox()

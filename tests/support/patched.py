@@ -4,8 +4,10 @@ rig.start(**patched(small_transactions=True, halts={"inbox/orders/a.json": "befo
 """
 
 import asyncio
+import itertools
 import json
 import os
+import select
 import signal
 import sys
 from collections import Counter
@@ -75,21 +77,58 @@ def halts(places):
     writer.write_changes = write_with_halts
 
 
-def lost_answers(numbers):
-    """These commits of messages go through, but the worker is told that they failed."""
+def _cut_commits(is_chosen):
+    """Resets a commit's connection once the broker's answer has come, and before it is read.
+
+    `is_chosen` is asked for each transaction that holds messages.
+    """
+    from aiokafka.conn import AIOKafkaConnection
+    from aiokafka.protocol.transaction import EndTxnRequest
+
     from jsondrop.ledger import writer
-    from jsondrop.model.errors import Unavailable
 
-    write_changes, commits = writer.write_changes, 0
+    send, write_changes, chosen = AIOKafkaConnection.send, writer.write_changes, set()
 
-    async def write_and_fail(transaction, changes, *rest):
-        nonlocal commits
-        offset = await write_changes(transaction, changes, *rest)
-        if any(change.messages for change in changes) and (commits := commits + 1) in numbers:
-            raise Unavailable("kafka", "the answer was lost")
-        return offset
+    async def write_and_choose(transaction, changes, topic, number, *rest):
+        if any(change.messages for change in changes) and is_chosen():
+            chosen.add(str(number))
+        return await write_changes(transaction, changes, topic, number, *rest)
 
-    writer.write_changes = write_and_fail
+    def reset_when_answered(transport):
+        if transport.is_closing():
+            return
+        if select.select([transport.get_extra_info("socket").fileno()], [], [], 0)[0]:
+            os.write(2, b"cut a commit's connection\n")
+            transport.abort()
+        else:
+            asyncio.get_running_loop().call_later(0.005, reset_when_answered, transport)
+
+    def send_and_cut(connection, request, **options):
+        answer = send(connection, request, **options)
+        if isinstance(request, EndTxnRequest) and (number := request._transactional_id.split(".")[-1]) in chosen:
+            chosen.remove(number)
+            connection._writer.transport.pause_reading()
+            reset_when_answered(connection._writer.transport)
+        return answer
+
+    AIOKafkaConnection.send, writer.write_changes = send_and_cut, write_and_choose
+
+
+def lost_answers(numbers):
+    """These commits of messages go through, but their answers are lost with their connections."""
+    commits = itertools.count(1)
+    _cut_commits(lambda: next(commits) in numbers)
+
+
+def lost_answer_on_request(path):
+    """The same for a commit of whichever worker removes that file."""
+
+    def take_request():
+        with suppress(FileNotFoundError):
+            os.unlink(path)
+            return True
+
+    _cut_commits(take_request)
 
 
 def slow_rejoin(seconds):

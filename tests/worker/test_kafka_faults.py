@@ -32,6 +32,7 @@ def test_a_commit_whose_answer_is_lost_and_a_renewed_producer_repeat_nothing(rig
 
     assert_arrived_once(rig, KEY, lines(LARGE))
     assert fresh_reads(proxy, KEY) == 1
+    assert service.output().count("cut a commit's connection") == 2
     assert service.metric("jsondrop_messages_published_total") == LARGE
     # Each producer writes its tenure: the first, one after each lost answer, and at least one renewed.
     assert sum(not message.key for message in rig.messages("ledger")) >= 4
