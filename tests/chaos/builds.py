@@ -7,7 +7,6 @@ import runpy
 import sys
 import threading
 import time
-from contextlib import suppress
 from pathlib import Path
 
 _VARIABLE = "CHAOS_BUILD"

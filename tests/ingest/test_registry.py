@@ -179,7 +179,7 @@ def test_a_kill_at_any_step_of_three_avro_topics_with_dead_letters_gives_each_me
 
 def test_a_failing_registry_holds_only_its_feeds_says_why_and_rejects_nothing(rig, registry):
     faults = {
-        "slow": ("hang", "no answer in 2 seconds"),
+        "slow": ("hang", "does not answer in 2 seconds"),
         "down": ("drop", "Server disconnected"),
         "busy": ((503, b""), "HTTP 503"),
         "locked": ((401, json.dumps({"error_code": 401, "message": PASSWORD}).encode()), "registry.password"),

@@ -8,11 +8,12 @@ from aiohttp import ClientSession, ClientTimeout, ServerDisconnectedError, web
 from aiohttp.test_utils import RawTestServer
 from yarl import URL
 
+from jsondrop.config.deployment.proxy import proxy_for
 from jsondrop.config.deployment.storage import Storage
 from jsondrop.dev.process import LOOPBACK, free_port
 from jsondrop.model.errors import Unavailable
 from jsondrop.storage import http
-from jsondrop.storage.http import new_session, proxy_for
+from jsondrop.storage.http import new_session
 from jsondrop.storage.providers import open_store
 from jsondrop.storage.s3.internals.connections import Pool
 from tests.support.clouds import connection_string

@@ -105,7 +105,10 @@ def _cut_commits(is_chosen):
 
     def send_and_cut(connection, request, **options):
         answer = send(connection, request, **options)
-        if isinstance(request, EndTxnRequest) and (number := request._transactional_id.split(".")[-1]) in chosen:
+        if (
+            isinstance(request, EndTxnRequest)
+            and (number := request._transactional_id.split(".")[-1]) in chosen
+        ):
             chosen.remove(number)
             connection._writer.transport.pause_reading()
             reset_when_answered(connection._writer.transport)

@@ -1,6 +1,7 @@
 """The typed settings, and how they are loaded."""
 
 from jsondrop.config.deployment.kafka import Kafka, RegistrySettings, Sasl, Tls
+from jsondrop.config.deployment.proxy import proxy_for
 from jsondrop.config.deployment.service import SpoolSettings
 from jsondrop.config.deployment.storage import Prefixes, Storage, is_object_uri, locate_object
 from jsondrop.config.feed.feed import Feed

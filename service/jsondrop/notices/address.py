@@ -10,8 +10,8 @@ import time
 import aiohttp
 from yarl import URL
 
+from jsondrop.config import proxy_for
 from jsondrop.notices.notice import Notice
-from jsondrop.storage import proxy_for
 
 ANSWER_SECONDS = 10
 CALLS_A_SECOND = 20

@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, S
 from functools import lru_cache
 from operator import attrgetter
 
-from jsondrop.config import RegistrySettings, Settings
+from jsondrop.config import Feed, RegistrySettings, Settings
 from jsondrop.encode import ValueFormat, value_format
 from jsondrop.events import Route, Router
 from jsondrop.kafka import Cluster, Record, Registry, TopicReader, Topics
@@ -106,8 +106,10 @@ def _of_feed(settings: Settings, feed: str, topic: str) -> Callable[[Record], bo
 
 
 class ValueReader:
-    def __init__(self, settings: RegistrySettings | None) -> None:
+    def __init__(self, settings: RegistrySettings | None, feed: Feed | None = None) -> None:
         self._registry = settings and Registry(settings)
+        values = [each.value for _, each in feed.by_route("")] if feed else []
+        self._subjects = [value.subject for value in values if value and value.subject]
         self._formats: dict[int, ValueFormat] = {}
 
     async def as_json(self, values: list[bytes]) -> list[bytes]:
@@ -124,7 +126,7 @@ class ValueReader:
             )
         try:
             if schema_id not in self._formats:
-                self._formats[schema_id] = value_format(await self._registry.by_id(schema_id))
+                self._formats[schema_id] = value_format(await self._registry.by_id(schema_id, self._subjects))
             return self._formats[schema_id].as_json(value)
         except (ValueError, ConfigError) as error:
             raise Unavailable(

@@ -1,7 +1,6 @@
 """ObjectStore, and the stores behind it."""
 
 from jsondrop.storage.download import CHUNK_BYTES, Download
-from jsondrop.storage.http import proxy_for
 from jsondrop.storage.internals.tls import drop_unverified_context
 from jsondrop.storage.providers import check_store, open_azure_queue, open_store
 from jsondrop.storage.queue import Queue

@@ -6,12 +6,11 @@ import re
 import resource
 from collections.abc import AsyncIterator
 from typing import Literal
-from urllib.request import getproxies, proxy_bypass
+from urllib.request import getproxies
 
 import aiohttp
-from yarl import URL
 
-from jsondrop.config import MiB
+from jsondrop.config import MiB, proxy_for
 from jsondrop.model import Dependency, Unavailable
 from jsondrop.storage.internals.resends import with_resends
 
@@ -40,14 +39,6 @@ def new_session(retries: Retries) -> aiohttp.ClientSession:
         middlewares=[in_time, _by_proxy] if getproxies().keys() & {"http", "https"} else [in_time],
     )
     return with_resends(session, retries != "never")
-
-
-def proxy_for(url: URL) -> URL | None:
-    """The environment's. aiohttp's own `trust_env` would also send the passwords in ~/.netrc."""
-    exempt = proxy_bypass(url.host or "") or proxy_bypass(f"{url.host}:{url.port}")
-    if exempt or not (proxy := getproxies().get(url.scheme)):
-        return None
-    return URL(proxy if "://" in proxy else f"http://{proxy}")
 
 
 async def in_time(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:

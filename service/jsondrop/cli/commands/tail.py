@@ -26,7 +26,7 @@ def command(config_path: Path, feed: str, last: int | None, follow: bool, topic:
     known_feed(settings, feed)
     if topic is not None and topic not in (topics := settings.topics_of(feed)):
         raise ConfigError(f"the feed {feed} has no topic {topic!r}; give one of: {', '.join(topics)}")
-    values = ValueReader(settings.registry)
+    values = ValueReader(settings.registry, settings.feeds[feed])
 
     async def show() -> None:
         with data_output() as stream:

@@ -42,7 +42,7 @@ class Tls(Section):
 
 
 _NEEDED = {"AWS_MSK_IAM": ["region"], "OAUTHBEARER": ["token_url", "client_id", "client_secret"]}
-_FOR_OAUTH = (*_NEEDED["OAUTHBEARER"], "scope", "extensions", "tls")
+_FOR_OAUTH = (*_NEEDED["OAUTHBEARER"], "scope", "extensions", "tls", "use_proxy")
 
 
 class Sasl(Section):
@@ -68,6 +68,7 @@ class Sasl(Section):
         {}, description="Sent to the broker with the token, such as Confluent Cloud's `logicalCluster`."
     )
     tls: Tls | None = Field(None, description="For an `https` token_url. Default: the system's authorities.")
+    use_proxy: bool = Field(False, description="Reach token_url through `HTTPS_PROXY` or `HTTP_PROXY`.")
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -117,6 +118,7 @@ class RegistrySettings(Section):
         None, description="Best given as a file, or as `JSONDROP_REGISTRY__PASSWORD`."
     )
     tls: Tls | bool = Field(False, description="For an `https` URL. Default: the system's authorities.")
+    use_proxy: bool = Field(False, description="Reach it through `HTTPS_PROXY` or `HTTP_PROXY`.")
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

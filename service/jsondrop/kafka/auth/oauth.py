@@ -12,6 +12,7 @@ from aiokafka.abc import AbstractTokenProvider
 from aiokafka.errors import KafkaError
 
 from jsondrop.config import MiB, Sasl, Tls
+from jsondrop.kafka.auth.endpoint import Endpoint
 from jsondrop.kafka.auth.tls import tls_context
 from jsondrop.model import decoded_as, printable
 
@@ -50,13 +51,13 @@ class OAuthTokens(AbstractTokenProvider):  # type: ignore[misc]
         assert sasl.token_url and sasl.client_id and sasl.client_secret
         self.trouble = ""
         """Why the last login had no token. Empty if it had one."""
-        self._url = sasl.token_url
         self._secret = sasl.client_secret.get_secret_value()
         pair = f"{quote_plus(sasl.client_id)}:{quote_plus(self._secret)}"  # RFC 6749, 2.3.1
         self._basic = base64.b64encode(pair.encode()).decode()
         self._form = {"grant_type": "client_credentials"} | ({"scope": sasl.scope} if sasl.scope else {})
         self._extensions = sasl.extensions
-        self._tls = tls_context(sasl.tls or Tls(), "kafka.sasl.tls")
+        tls = tls_context(sasl.tls or Tls(), "kafka.sasl.tls")
+        self._server = Endpoint(sasl.token_url, "kafka.sasl.token_url", tls, sasl.use_proxy, MiB)
         self._token = self._failure = ""
         self._renew_at = self._good_until = -math.inf
         self._fetch: asyncio.Task[None] | None = None
@@ -75,7 +76,7 @@ class OAuthTokens(AbstractTokenProvider):  # type: ignore[misc]
             self.trouble = ""
             return self._token
         cause = self._failure or "it does not answer"
-        self.trouble = f"cannot get a token from the token server at {self._url}: {cause}"
+        self.trouble = f"cannot get a token from the token server at {self._server.url}: {cause}"
         raise NoToken(self.trouble)
 
     def doubt(self) -> None:
@@ -83,37 +84,16 @@ class OAuthTokens(AbstractTokenProvider):  # type: ignore[misc]
         self._renew_at = min(self._renew_at, time.monotonic() + RETRY_SECONDS)
 
     async def _renew(self) -> None:
+        headers = {"Authorization": f"Basic {self._basic}", "Accept": "application/json"}
         try:
-            grant = self._grant_in(*await self._request())
+            grant = self._grant_in(*await self._server.request("", headers, self._form, ANSWER_SECONDS))
         except OSError as error:
-            self._failure = "it does not answer" if isinstance(error, TimeoutError) else str(error)
+            self._failure = str(error)
             self._renew_at = time.monotonic() + RETRY_SECONDS
         else:
             now, life = time.monotonic(), grant.expires_in or UNSTATED_LIFE_SECONDS
             self._token, self._failure = grant.access_token, ""
             self._renew_at, self._good_until = now + life / 2, now + life * 0.9
-
-    async def _request(self) -> tuple[int, bytearray]:
-        """Raises OSError. A redirect is not followed, as it would take the secret elsewhere."""
-        import aiohttp  # slow to load
-
-        headers, body = {"Authorization": f"Basic {self._basic}", "Accept": "application/json"}, bytearray()
-        try:
-            async with (
-                aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(ANSWER_SECONDS)) as session,
-                session.post(
-                    self._url, data=self._form, headers=headers, ssl=self._tls, allow_redirects=False
-                ) as response,
-            ):
-                async for chunk in response.content.iter_any():
-                    body += chunk
-                    if len(body) > MiB:
-                        raise OSError("the answer is over 1 MiB; check kafka.sasl.token_url")
-                return response.status, body
-        except aiohttp.ClientConnectorError as error:
-            raise OSError(f"it cannot be reached: {error.os_error}") from None
-        except aiohttp.ClientError as error:  # its text may quote the request
-            raise OSError(f"it gave no whole answer ({type(error).__name__})") from None
 
     def _grant_in(self, status: int, body: bytearray) -> _Grant:
         """Raises OSError."""
