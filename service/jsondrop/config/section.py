@@ -1,5 +1,6 @@
 """The base of every block of settings."""
 
+from functools import cache
 from typing import Annotated, Any, ClassVar, Literal, get_args, get_origin
 
 from pydantic import (
@@ -58,13 +59,23 @@ class Section(BaseModel):
     @classmethod
     def _as_listed(cls, name: str, given: object) -> object:
         """One of a setting's fixed words may be in any letter case, with `-` for `_`."""
-        if not (isinstance(given, str) and (field := cls.model_fields.get(name))):
+        if not (isinstance(given, str) and (known := _fixed_words(cls).get(name))):
             return given
-        literals = (
-            each for each in (field.annotation, *get_args(field.annotation)) if get_origin(each) is Literal
-        )
-        known = {str(word).lower().replace("-", "_"): word for each in literals for word in get_args(each)}
         return known.get(given.lower().replace("-", "_"), given)
+
+
+@cache
+def _fixed_words(block: type[Section]) -> dict[str, dict[str, object]]:
+    """Of each setting, by their plainest spelling."""
+    return {
+        name: {
+            str(word).lower().replace("-", "_"): word
+            for each in (field.annotation, *get_args(field.annotation))
+            if get_origin(each) is Literal
+            for word in get_args(each)
+        }
+        for name, field in block.model_fields.items()
+    }
 
 
 def words(value: object) -> object:

@@ -1,21 +1,18 @@
 """What kinds of value stand at each path, counted over any number of records in bounded memory."""
 
-import gc
-import json
-import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 from types import NoneType
-from typing import Any
+from typing import Any, ClassVar
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from jsondrop.config import FieldType
 from jsondrop.discovery.trail import Every, Trail
-from jsondrop.jsontext import columns_of, encode_lines, loses_no_member, quoted
+from jsondrop.jsontext import columns_of, encode_lines, quoted
 from jsondrop.transform import Cast, cast_to
 
 MOST_NAMES = 1000
@@ -26,14 +23,22 @@ DEEPEST = 32
 LONGEST_NAME = 500
 
 
-class _Repeats(dict[str, Any]):
+class Repeats(dict[str, Any]):
     """An object that has a name more than once."""
 
 
-_KINDS = {dict: "object", _Repeats: "object", list: "array", str: "string", bool: "boolean"}
-_KINDS |= {int: "integer", float: "number", NoneType: "null"}
-_MINUS_ZERO = re.compile(rb"-0[],}]")
+class KnownObject(msgspec.Struct, gc=False, forbid_unknown_fields=True):
+    """An object that has no name but those of its profile."""
 
+    settled: ClassVar[list[tuple["Profile", str]]]
+    """Members that it must have, each with the only kind that it may be. Nothing else is to be learned."""
+    unsettled: ClassVar[list[tuple["Profile", Callable[[Any], Any]]]]
+    """The others, each with its getter, which gives UNSET if it is absent."""
+
+
+_KINDS = {dict: "object", Repeats: "object", list: "array", str: "string", bool: "boolean"}
+_KINDS |= {int: "integer", float: "number", NoneType: "null"}
+_RANKS = {kind: rank for rank, kind in enumerate(_KINDS)}
 
 _TIME_CASTS: dict[FieldType, Cast] = {"date": cast_to("date", ""), "timestamp": cast_to("timestamp", "")}
 
@@ -56,6 +61,8 @@ class Profile:
     """Every path inside these values is listed."""
     repeats: bool = False
     """One of these objects has a name twice, and a field would take only its last value."""
+    in_order: bool = True
+    """The latest object had all the names, as they are listed."""
     spelled_as: list[FieldType] = field(default_factory=lambda: list(_TIME_CASTS))
     """The types that would leave each of the strings exactly as it is."""
     looks_like_timestamp: bool = False
@@ -78,14 +85,6 @@ class Profile:
                 return "boolean"
         return "json"
 
-    def add_records(self, records: Sequence[bytes | msgspec.Raw]) -> None:
-        with _collector_paused():
-            try:
-                self._add(_decoded(b"[%b]" % b",".join(records)))
-            except RecursionError:
-                self.complete, self.positions = False, None
-                self._add([{} if bytes(record).startswith(b"{") else [] for record in records])
-
     def walk(self, trail: Trail) -> Iterator[tuple[Trail, "Profile"]]:
         yield trail, self
         below = [*self.named.items(), (Every.MEMBER, self.unnamed), (Every.ELEMENT, self.element)]
@@ -93,19 +92,24 @@ class Profile:
             if child:
                 yield from child.walk((*trail, step))  # type: ignore[arg-type]
 
-    def _add(self, values: list[Any]) -> None:
+    def add(self, values: list[Any]) -> None:
         """A path's values are taken together, so that little is done for each in Python."""
         types = set(map(type, values))
-        for kind in types if len(types) == 1 else filter(types.__contains__, _KINDS):
+        if UnsetType in types:
+            types.remove(UnsetType)
+            values = [value for value in values if value is not UNSET]
+        for kind in types if len(types) == 1 else sorted(types, key=lambda kind: _RANKS.get(kind, 0)):
             alike: list[Any] = values if len(types) == 1 else [v for v in values if type(v) is kind]
             if kind is str:
                 self._add_strings(alike)
             elif kind is list:
                 self._add_arrays(alike)
-            elif kind is dict or kind is _Repeats:
-                self.repeats |= kind is _Repeats
+            elif kind is dict or kind is Repeats:
+                self.repeats |= kind is Repeats
                 self._add_objects(alike)
-            self.kinds[_KINDS[kind]] += len(alike)
+            elif kind not in _KINDS:
+                _add_known(kind, alike)
+            self.kinds[_KINDS.get(kind, "object")] += len(alike)
 
     def _add_strings(self, strings: list[str]) -> None:
         if not self.kinds["string"]:
@@ -117,25 +121,26 @@ class Profile:
         others: list[Any] = []
         for name, column in columns_of(objects).items():
             if child := self.named.get(name) or self._new_member(name):
-                child._add(column)
+                child.add(column)
             else:
                 others += column
+        self.in_order = len(objects[-1]) == len(self.named) and list(objects[-1]) == list(self.named)
         if others:
             self.complete, self.unnamed = False, self.unnamed or self._child()
             if self.unnamed:
-                self.unnamed._add(others)
+                self.unnamed.add(others)
 
     def _add_arrays(self, arrays: list[list[Any]]) -> None:
         longest = max(map(len, arrays))
         if longest and (element := self.element or self._child()):
             self.element = element
-            element._add(list(chain.from_iterable(arrays)))
+            element.add(list(chain.from_iterable(arrays)))
         if longest > MOST_POSITIONS:
             self.positions = None
         if self.positions is not None:
             self.positions += [Profile(self.room, 1) for _ in range(longest - len(self.positions))]
             for index, position in enumerate(self.positions):
-                position._add([array[index] for array in arrays if index < len(array)])
+                position.add([array[index] for array in arrays if index < len(array)])
 
     def _new_member(self, name: str) -> "Profile | None":
         if len(self.named) < MOST_NAMES and len(name) <= LONGEST_NAME and (child := self._child()):
@@ -149,36 +154,11 @@ class Profile:
         return Profile(self.room, self.depth + 1)
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Decoded records hold no cycles, and searching them for one takes up to a quarter of the time."""
-    if was_enabled := gc.isenabled():  # else another thread may just have enabled it again, for good
-        gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-def _decoded(text: bytes) -> Any:
-    """Only names, strings and the kinds of the other values are to be trusted."""
-    with suppress(msgspec.DecodeError):  # half a surrogate pair, or a number past a float's range
-        values = msgspec.json.decode(text)
-        again = msgspec.json.encode(values)
-        if again == text or (loses_no_member(text, again) and not _MINUS_ZERO.search(text)):
-            return values
-    return json.loads(text.decode(), object_pairs_hook=_object, parse_int=_integer)
-
-
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    members = dict(pairs)
-    return members if len(members) == len(pairs) else _Repeats(members)
-
-
-def _integer(digits: str) -> float:
-    """`type: integer` would drop the sign of `-0`."""
-    return 0.0 if digits == "-0" else 0
+def _add_known(kind: type[KnownObject], objects: list[KnownObject]) -> None:
+    for member, only_kind in kind.settled:
+        member.kinds[only_kind] += len(objects)
+    for member, getter in kind.unsettled:
+        member.add(list(map(getter, objects)))
 
 
 def _leaves_unchanged(kind: FieldType, strings: list[str]) -> bool:

@@ -14,11 +14,13 @@ from jsondrop.config import Feed, KiB, MiB
 from jsondrop.discovery.avro import Misfits, find_misfits, schema_of
 from jsondrop.discovery.draft import draft_feed
 from jsondrop.discovery.findings import Findings, scope_of
+from jsondrop.discovery.profiler import Profiler
 from jsondrop.discovery.records import RecordDecoder
 from jsondrop.discovery.structure.head import head_of
 from jsondrop.discovery.structure.outline import outline_of, outline_of_document
-from jsondrop.discovery.structure.root import Root, locate
+from jsondrop.discovery.structure.root import Root, locate, locate_among
 from jsondrop.discovery.trail import scalar
+from jsondrop.jsontext import split_lines
 from jsondrop.model import (
     BadFile,
     BadRecord,
@@ -91,7 +93,7 @@ class Survey:
     def _locate(self) -> Root:
         """The reader parts the top-level values, since ijson cannot go on after a bad line."""
         with closing(self.chunks()) as chunks:
-            head, values, bad = head_of(chunks, self.charset), list[bytes](), 0
+            head, values, bad = head_of(chunks, self.charset, _COMPARED), list[bytes](), 0
         if document := outline_of_document(head):
             return locate([document], is_document=True)
         for item in self.read(iter([head]), {"unwrap": False, "nan_as_null": True, "limits": _WIDEST}):
@@ -99,8 +101,9 @@ class Survey:
             bad += isinstance(item, BadRecord)
             if len(values) >= _COMPARED:
                 break
-        is_document = not values or len(values) + bad == 1
-        return locate([outline_of(text) for text in values[:_COMPARED] or [head]], is_document)
+        if not values or len(values) + bad == 1:
+            return locate([outline_of(values[0] if values else head)], is_document=True)
+        return locate_among(values[:_COMPARED])
 
     def _profile(self, root: Root) -> Findings:
         """Reads the file again for as long as its errors name a setting that would mend them."""
@@ -117,12 +120,13 @@ class Survey:
 
     def _profile_once(self, root: Root, settings: dict[str, Any], may_stop: bool = False) -> Findings:
         findings = Findings(root, settings)
+        profiler = Profiler(findings.records)
         with closing(self.chunks()) as chunks:
             for item in self.read(chunks, settings | root.settings, findings.note_skip):
                 if isinstance(item, RecordBatch):
                     is_first = not findings.count
                     wanted = item.records[: self.sample and self.sample - findings.count]
-                    findings.records.add_records(wanted)
+                    profiler.add(wanted)
                     findings.longest = max(findings.longest, max(map(len, wanted), default=0))
                     if len(wanted) < len(item.records):
                         findings.sampled = True
@@ -158,7 +162,7 @@ class Survey:
         """The messages of each output, up to the sample's end."""
         with closing(self.chunks()) as chunks:
             for output in engine.run(chunks):
-                yield output.lines.splitlines() if isinstance(output, MessageBatch) else []
+                yield split_lines(output.lines) if isinstance(output, MessageBatch) else []
                 if self.sample and engine.tally.read >= self.sample:
                     return
 

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from io import BytesIO
 from itertools import repeat
 from operator import attrgetter, itemgetter
@@ -42,13 +43,19 @@ class Picker:
         self._is_typed = bool(names) and all(map(fits_a_struct, names))
         self._nested = {name: below for name in names if (below := self._below[name])._only_leads_on}
         """Objects on the way, which are decoded in the same pass."""
+
+    @cached_property
+    def _struct(self) -> Any:
         fields: list[Any] = [
             (slot, self._nested[name]._struct | None, None) if name in self._nested else (slot, Raw, MISSING)
             for name, slot in self._slots.items()
         ]
         rename = {slot: name for name, slot in self._slots.items()} if self._is_typed else None
-        self._struct: Any = msgspec.defstruct("Picked", fields, rename=rename, gc=False)
-        self._decoder = msgspec.json.Decoder(self._struct | None)
+        return msgspec.defstruct("Picked", fields, rename=rename, gc=False)
+
+    @cached_property
+    def _decoder(self) -> "msgspec.json.Decoder[Any]":
+        return msgspec.json.Decoder(self._struct | None)
 
     @property
     def _only_leads_on(self) -> bool:

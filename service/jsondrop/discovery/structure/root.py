@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from jsondrop.config import MiB
 from jsondrop.discovery.structure.exports import is_exported_record
-from jsondrop.discovery.structure.outline import DEEPEST, Outline
+from jsondrop.discovery.structure.outline import DEEPEST, Outline, outline_of
 from jsondrop.discovery.structure.tables import (
     are_row_numbers,
     is_by_column,
@@ -73,6 +73,15 @@ def locate(values: Sequence[Outline], is_document: bool) -> Root:
     is_one_array = is_document and found.selects_arrays and all(type(step) is str for step in found.trail)
     root = Root(found.trail, selects_arrays=found.selects_arrays, around=around, optional=optional)
     return replace(root, table="first_row") if is_one_array and starts_with_header(found.records) else root
+
+
+def locate_among(texts: Sequence[bytes]) -> Root:
+    """Takes a file's first top-level values. If they are plainly its records, only the first is walked."""
+    first = outline_of(texts[0])
+    # A value weighs at most three times its length.
+    are_small_objects = all(text.startswith(b"{") and 3 * len(text) < _LARGEST_RECORD for text in texts)
+    is_plain = are_small_objects and len(first.members or ()) > 1 and not is_exported_record(first)
+    return locate([first, *(() if is_plain else map(outline_of, texts[1:]))], is_document=False)
 
 
 def _table_in(document: Outline) -> Root | None:

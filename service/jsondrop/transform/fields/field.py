@@ -95,6 +95,8 @@ class Field:
 
 def _default(spec: FieldSpec, setting: str) -> bytes:
     """Cast as the field's values are. It may also be spelled as the result, whatever the `format`."""
+    if spec.default is None:
+        return b"null"
     try:
         text = json.dumps(spec.default, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
     except ValueError:
