@@ -4,6 +4,7 @@ rig.start(**patched(small_transactions=True, halts={"inbox/orders/a.json": "befo
 """
 
 import asyncio
+import gc
 import itertools
 import json
 import os
@@ -269,6 +270,33 @@ def missed_cancellations(_on):
         return run_on
 
     Partition._watch, Sweeper.run = twice(Partition._watch), twice(Sweeper.run)
+
+
+def census(path):
+    """On SIGUSR1 it writes there how many objects of each type it has made and not freed."""
+
+    def write(*_):
+        counts = Counter(type(each).__name__ for each in gc.get_objects())
+        (draft := Path(f"{path}.draft")).write_text(json.dumps(counts))
+        draft.replace(path)
+
+    signal.signal(signal.SIGUSR1, write)
+
+
+def rejoins(_on):
+    """On SIGUSR2 it leaves the group with its partitions, and joins again with new clients."""
+    from jsondrop.kafka.group import Member
+    from jsondrop.model.errors import Unavailable
+
+    poll, faults = Member.poll, []
+
+    async def poll_or_fail(member):
+        if faults:
+            raise faults.pop()
+        return await poll(member)
+
+    Member.poll = poll_or_fail
+    signal.signal(signal.SIGUSR2, lambda *_: faults.append(Unavailable("kafka", "thrown out")))
 
 
 def _released():

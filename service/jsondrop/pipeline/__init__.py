@@ -1,6 +1,6 @@
 """Unpack, parser, transform, encode and the spool, to a verdict: the one engine, with no event loop."""
 
-from jsondrop.pipeline.allocator import keep_freed_buffers
+from jsondrop.pipeline.allocator import keep_freed_buffers, return_freed_buffers
 from jsondrop.pipeline.control import MAX_CONTROL_BYTES, check_control, stem_of
 from jsondrop.pipeline.engine import Engine, Output, Reject, Source, check_size
 from jsondrop.pipeline.growth import Growth, Progress

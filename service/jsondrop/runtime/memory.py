@@ -1,9 +1,22 @@
 """What a process that runs for long does about its memory."""
 
+import asyncio
 import gc
+import resource
+import time
 
-from jsondrop.pipeline import keep_freed_buffers
+from jsondrop.config import MiB
+from jsondrop.pipeline import keep_freed_buffers, return_freed_buffers
 from jsondrop.storage import drop_unverified_context
+
+COLLECT_SECONDS = 10
+# Many thousands of held files make a collection slow, and then it comes less often.
+COLLECT_SHARE = 0.002
+REST_SECONDS = 1
+# A process is at rest while it uses less of a core than this.
+REST_SHARE = 0.2
+# Less is not worth the page faults that it would cost the next file.
+GROWTH_BYTES = 4 * MiB
 
 
 def tune_memory() -> None:
@@ -18,3 +31,34 @@ def keep_start_up_objects() -> None:
     """The clients live for ever too. Left young, they would be searched amid the first backlog."""
     gc.collect()
     gc.freeze()
+
+
+async def collect_cycles() -> None:
+    """Runs until it is cancelled.
+
+    Reloads, lost partitions and errors leave cycles, which hold types, clients and buffers. Python goes by
+    the number of objects, so it would keep them for hours, and those that lived a while almost for ever.
+    """
+    seconds = 0.0
+    while True:
+        await asyncio.sleep(max(COLLECT_SECONDS, seconds / COLLECT_SHARE))
+        started = time.thread_time()
+        gc.collect()
+        seconds = time.thread_time() - started
+
+
+async def shrink_at_rest() -> None:
+    """Runs until it is cancelled. Without it, the heap would stay as large as in its busiest moment."""
+    touched = 0
+    while True:
+        started = time.process_time()
+        await asyncio.sleep(REST_SECONDS)
+        at_rest = time.process_time() - started < REST_SHARE * REST_SECONDS
+        if at_rest and _touched_bytes() - touched > GROWTH_BYTES:
+            return_freed_buffers()
+            touched = _touched_bytes()
+
+
+def _touched_bytes() -> int:
+    """Of all the pages that the process has taken from the system so far."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt * resource.getpagesize()

@@ -38,31 +38,33 @@ class Outages:
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._end_stalls())
+            tasks.create_task(self._watch_downloads())
             # A lone source has no other to hold up.
             for name in self._sources if len(self._sources) > 1 else ():
                 tasks.create_task(self._watch(name))
 
-    async def _end_stalls(self) -> None:
+    async def _watch_downloads(self) -> None:
+        seen: dict[Attempts, _Reading] = {}
+        while True:
+            await asyncio.sleep(LOOK_SECONDS)
+            seen = self._end_stalls(seen)
+
+    def _end_stalls(self, before: dict[Attempts, _Reading]) -> dict[Attempts, _Reading]:
         """A silent download gives its slot to a file that waits for one.
 
         It may be silent for longer after each failure, and for as long as it has run, which would be lost.
         """
-        seen: dict[Attempts, _Reading] = {}
-        while True:
-            await asyncio.sleep(LOOK_SECONDS)
-            before, seen, now = seen, {}, time.monotonic()
-            for file in (file for file in self._files() if file.task.slot.held and file.under_way):
-                task, awaited = file.task, file.task.awaited
-                place = (awaited, awaited.position if isinstance(awaited, Download) else 0)
-                last = before.get(file, _Reading(place, now, now))
-                seen[file] = last = (
-                    last if awaited and last.place == place else _Reading(place, last.begun, now)
-                )
-                patience = STALL_SECONDS * 2 ** min(file.failures, 4) + last.moved - last.begun
-                if now - last.moved >= patience and task.slot.in_demand:
-                    cause = f"cannot download {task.key}: no bytes came for {now - last.moved:.0f} s"
-                    file.interrupt(Unavailable(task.context.store.kind, cause))
+        seen, now = {}, time.monotonic()
+        for file in (file for file in self._files() if file.task.slot.held and file.under_way):
+            task, awaited = file.task, file.task.awaited
+            place = (awaited, awaited.position if isinstance(awaited, Download) else 0)
+            last = before.get(file, _Reading(place, now, now))
+            seen[file] = last = last if awaited and last.place == place else _Reading(place, last.begun, now)
+            patience = STALL_SECONDS * 2 ** min(file.failures, 4) + last.moved - last.begun
+            if now - last.moved >= patience and task.slot.in_demand:
+                cause = f"cannot download {task.key}: no bytes came for {now - last.moved:.0f} s"
+                file.interrupt(Unavailable(task.context.store.kind, cause))
+        return seen
 
     async def _watch(self, name: str) -> None:
         """The store is asked only once a file of it stands still, and then until it answers."""
@@ -73,8 +75,7 @@ class Outages:
                 continue
             if cause := await _silence_of(self._sources[name], self._keys_to_try(name, before)):
                 self._causes[name] = cause
-                for file, *_ in before & self._progress(name):
-                    file.interrupt()
+                _interrupt(before & self._progress(name))
             else:
                 self._causes.pop(name, None)
 
@@ -92,6 +93,11 @@ class Outages:
 
     def _files_of(self, name: str) -> list[Attempts]:
         return [file for file in self._files() if file.task.context.source.name == name]
+
+
+def _interrupt(files: _Progress) -> None:
+    for file, *_ in files:
+        file.interrupt()
 
 
 async def _silence_of(source: WorkerContext, keys: list[str]) -> str | None:
