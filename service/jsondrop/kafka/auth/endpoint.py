@@ -56,6 +56,8 @@ class Endpoint:
             cause = f"the proxy refuses with HTTP {error.status}"
         except aiohttp.ClientResponseError:
             cause = f"the answer is not HTTP; check {self.url_setting}"
+        except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError) as error:
+            cause = f"it gave no whole answer: {getattr(error, 'strerror', None) or 'Server disconnected'}"
         except aiohttp.ClientError as error:  # its text may quote the request
             cause = f"it gave no whole answer ({type(error).__name__})"
         if not self.use_proxy and url.scheme in getproxies():
