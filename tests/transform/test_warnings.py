@@ -3,7 +3,7 @@ import json
 import pytest
 
 from jsondrop.transform import transformer
-from tests.transform.harness import convert
+from tests.transform.harness import convert, shape
 
 ORDER = {
     "id": 1,
@@ -145,3 +145,11 @@ def test_only_the_format_that_was_used_can_make_a_time_odd():
     assert time_warnings([1720000000], ["iso", "epoch_ms"], path="t[*]", kind="date")
     assert not time_warnings("1971-01-01", ["iso", "epoch_ms"])
     assert not time_warnings(50_000_000, "epoch_s")
+
+
+def test_a_path_that_is_excluded_and_masked_refuses_a_near_miss_and_warns_of_nothing():
+    feed = {"exclude": "u.email", "mask": {"hide": "$.u.email"}}
+    assert warnings({"u": {"email": "a"}}, **feed) == []
+    assert [warning.message.split(":")[0] for warning in warnings({"u": {}}, **feed)] == ["exclude"]
+    result = shape({"u": {"email": "a"}}, {"u": {"EMail": "b"}}, {"u": [{"email": "c"}]}, **feed)
+    assert (result.values, result.codes) == ([{"u": {}}], ["unmasked"] * 2)

@@ -50,6 +50,8 @@ class MaskValues(QuickStep):
         self._replace |= dict.fromkeys((Path.of(text, "mask.hide") for text in mask.hide), lambda _: "***")
         self.paths = list(self._replace)
         self._guard = MaskGuard(self.paths, feed)
+        excluded = [Path.of(text, "exclude").segments for text in feed.exclude]
+        self._only_guarded = [path for path in self.paths if path.segments in excluded]
         self._names_read = names_read([path.segments for path in self.paths])
         self._search = NameSearch.of(self._replace)
         followed = {path: new for path, new in self._replace.items() if not searched_name(path)}
@@ -92,6 +94,9 @@ class MaskValues(QuickStep):
             for at, text in zip(doubts, doubted, strict=True):
                 if self._guard.may_miss(bytes(text)):
                     rows.doubtful.setdefault(rows.owners[at], None)
+
+    def unused(self, scope: Scope) -> list[Path]:
+        return self._only_guarded
 
     def _edits(self, lookup: WaryLookup, scope: Scope) -> Iterator[tuple[Location, Raw]]:
         for path, replace in self._replace.items():
