@@ -102,3 +102,13 @@ async def test_times_are_read_by_the_quicker_parser(rig, aws_environment, monkey
     rig.put("a.json", b"")
     async with aws_client("s3", rig.addresses.endpoint_url, None) as client:
         assert (await client.list_objects_v2(Bucket=rig.bucket))["Contents"][0]["LastModified"] == "ours"
+
+
+@pytest.mark.parametrize(
+    ("host", "checksums"),
+    [("bucket.vpce-1.s3.eu-west-1.vpce.amazonaws.com", "when_supported"), ("minio.test", "when_required")],
+)
+async def test_an_endpoint_of_aws_keeps_its_checksums(aws_environment, host, checksums):
+    async with aws_client("s3", f"https://{host}", "eu-west-1") as client:  # it sends nothing
+        config = client.meta.config
+    assert (config.request_checksum_calculation, config.response_checksum_validation) == (checksums,) * 2

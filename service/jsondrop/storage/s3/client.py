@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any, Literal
+from urllib.parse import urlsplit
 
 import aiohttp
 from aiobotocore.config import AioConfig
@@ -18,6 +19,9 @@ from jsondrop.storage.store import Refused
 
 Service = Literal["s3", "sqs"]
 Answer = Mapping[str, Any]
+
+# Such as those of its VPC and FIPS endpoints.
+_AWS_DOMAINS = (".amazonaws.com", ".amazonaws.com.cn", ".api.aws")
 
 
 class aws_step:
@@ -62,7 +66,7 @@ async def aws_client(
         "retries": {"mode": "standard", "total_max_attempts": attempts},
         **tuning,
     }
-    if endpoint_url:
+    if endpoint_url and not (urlsplit(endpoint_url).hostname or "").endswith(_AWS_DOMAINS):
         # Other stores than AWS mishandle its newer checksums.
         options |= dict.fromkeys(
             ("request_checksum_calculation", "response_checksum_validation"), "when_required"
