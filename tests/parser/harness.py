@@ -55,6 +55,13 @@ def read(data, *, chunk=1 << 20, block=BLOCK_BYTES, path="a.json", **feed):
     return result
 
 
+def _check_runs(batch, origins):
+    """So every test holds the origins of a run of records to those of each."""
+    for run in (range(len(origins)), range(len(origins) // 3, len(origins) * 2 // 3 + 1)):
+        if found := batch.origins_of(run):
+            assert list(found) == origins[run.start : run.stop]
+
+
 def _gather(items, result):
     for item in items:
         match item:
@@ -67,6 +74,7 @@ def _gather(items, result):
                     result.contexts.append(
                         {name: text.decode() for name, text in item.contexts[index].items()}
                     )
+                _check_runs(item, result.origins[-len(item.records) :])
             case BadRecord():
                 assert item.record == result.count + 1
                 result.bad.append(item)

@@ -6,7 +6,8 @@ import random
 import pytest
 
 from jsondrop.model.messages import MessageBatch
-from jsondrop.parser.fast.block import Block, BlockLocator
+from jsondrop.parser.fast.block import Block
+from jsondrop.parser.fast.locators import BlockLocator
 from jsondrop.pipeline import engine as engine_module
 from jsondrop.pipeline.engine import Reject
 from jsondrop.pipeline.verdict import judge
@@ -92,8 +93,8 @@ def test_bad_records_in_runs_give_what_they_give_one_at_a_time(monkeypatch):
         listed = [reject.fault_at for reject in rejects[:100]]
         return len(rejects), (b"".join(reject.lines for reject in rejects), listed, engine.tally)
 
-    def whole_lines(self, indexes, plain=BlockLocator.whole_lines):
-        by_line.append(found := plain(self, indexes))
+    def whole_lines(self, indexes, member, plain=BlockLocator.whole_lines):
+        by_line.append(found := plain(self, indexes, member))
         return found
 
     rng, by_line, saved, fatal = random.Random(1), [], 0, 0

@@ -1,15 +1,16 @@
 """Numbers the records, gathers them into batches, and words what is wrong with the bad ones."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable
 from functools import cache
-from itertools import chain, count, repeat
-from typing import NamedTuple
+from itertools import chain, pairwise
+from typing import Any, NamedTuple
 
 from jsondrop.jsontext import WHITE, deeper_than, suggest_root
 from jsondrop.model import BadRecord, ContextValues, Filtered, Origin, RecordBatch, Tick
-from jsondrop.parser.fast.block import BlockLocator
 from jsondrop.parser.fast.breaks import broken_lines
+from jsondrop.parser.fast.locators import BlockLocator, Written, block_of, origins_at
+from jsondrop.parser.fast.selector import Extent
 from jsondrop.parser.fast.splitter import Records
 from jsondrop.parser.faults import Due, Fault, cause_of
 from jsondrop.parser.foreign import ADVICE
@@ -181,13 +182,21 @@ class Collector:
         def path_of(index: int) -> str:
             return parts[bisect_right(starts, index) - 1][1]
 
-        def origins_of(indexes: range) -> Iterable[tuple[int, int, str, str | None]] | None:
-            locator = parts[0][0]
-            if len(parts) > 1 or not (
-                isinstance(locator, BlockLocator) and (found := locator.whole_lines(indexes))
-            ):
+        def origins_of(indexes: range) -> Iterable[Written] | None:
+            low, high = bisect_right(starts, indexes.start) - 1, bisect_left(starts, indexes.stop)
+            locators: list[Any] = [locator for locator, _ in parts[low:high]]
+            one = parts[0][0] if high == 1 else None
+            if isinstance(one, BlockLocator) and (lines := one.whole_lines(indexes, member)):
+                return lines
+            block, *others = set(map(block_of, locators))
+            if others or not block:
                 return None
-            return zip(count(found[0]), repeat(1), map(bytes.decode, found[1]), repeat(member))
+            extents: list[Extent] = []
+            for locator, (start, stop) in zip(
+                locators, pairwise([*starts[low:high], indexes.stop]), strict=True
+            ):
+                extents += locator.extents(max(0, indexes.start - start), stop - start)
+            return origins_at(block, extents, member)
 
         first = self.count - len(records) + 1
         return RecordBatch(first, records, origin_of, path_of, self._contexts, origins_of)

@@ -1,13 +1,13 @@
 """Hands what `root` finds in each top-level value to the collector, with its context."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 
-from jsondrop.jsontext import REFUSED, Key, disguised, part_of
+from jsondrop.jsontext import REFUSED, Key, part_of
 from jsondrop.parser.collector import Collector, Locator
 from jsondrop.parser.context import Context, key_json
-from jsondrop.parser.fast.block import Block, BlockLocator
-from jsondrop.parser.fast.selector import NEW_TABLE, Columns, Found, Trail, locate, pick, select
+from jsondrop.parser.fast.block import Block
+from jsondrop.parser.fast.locators import BlockLocator, InnerLocator, Within
+from jsondrop.parser.fast.selector import NEW_TABLE, Columns, Found, Trail, pick, select
 from jsondrop.parser.fast.splitter import Records
 from jsondrop.parser.plan import Node, ReadingPlan
 from jsondrop.parser.text.places import Place
@@ -77,7 +77,7 @@ class Delivery:
                     yield None
                 start = stop + 1
             return
-        within = _Within(block, node, self._plan.feed.nan_as_null)
+        within = Within(block, node)
         self._blocks_to_wait -= 1
         if self._blocks_to_wait < 0 and len(block.values) > 2 and not suspects:
             if self._one_in_each(block, node, trail, keys, within):
@@ -107,7 +107,7 @@ class Delivery:
         return not (node.elements and OPEN_ARRAY in block.first_bytes)
 
     def _one_in_each(
-        self, block: Block, node: Node, trail: Trail, keys: Sequence[Key], within: "_Within"
+        self, block: Block, node: Node, trail: Trail, keys: Sequence[Key], within: Within
     ) -> bool:
         """Delivers them all at once, if names lead to one object in each value, and to each context."""
         columns, names = Columns(block.values), list[Key]()
@@ -134,10 +134,10 @@ class Delivery:
         self.note_find()
         self._collector.record_path, self.object_in_array = node.path, node.is_element
         contexts = self._context.varied(node, (*trail, *keys[:1]), varying, len(records))
-        self._collector.add(records, lambda index: within.locate(index, 0, 0), contexts)
+        self._collector.add(records, lambda index: within.locate(index, 0), contexts)
         return True
 
-    def _select(self, block: Block, index: int, node: Node, trail: Trail, within: "_Within") -> bool:
+    def _select(self, block: Block, index: int, node: Node, trail: Trail, within: Within) -> bool:
         found: list[Found] = []
         try:
             select(block.values[index], node, trail, found)
@@ -156,26 +156,6 @@ class Delivery:
             if find is None:
                 self.note_lack()
             else:
-                self.records(find[0], partial(within.locate, index, delivered), find[1], find[2])
+                self.records(find[0], InnerLocator(within, index, delivered), find[1], find[2])
                 delivered += len(find[0])
         return True
-
-
-class _Within:
-    """Locates the records inside a block's values. They are asked for in order, so it keeps the last."""
-
-    def __init__(self, block: Block, node: Node, nan_as_null: bool) -> None:
-        self._block = block
-        self._node = node
-        self._nan_as_null = nan_as_null
-        self._index = -1
-        self._extents: list[tuple[int, int]] = []
-
-    def locate(self, value_index: int, first: int, index: int) -> tuple[Place, bytes]:
-        offset, value_end = self._block.extents[value_index]
-        if value_index != self._index:
-            text = self._block.text[offset:value_end]
-            self._extents = list(locate(text, disguised(text, self._nan_as_null), 0, len(text), self._node))
-            self._index = value_index
-        start, end = self._extents[first + index]
-        return self._block.place_at(offset + start), self._block.text[offset + start : offset + end]

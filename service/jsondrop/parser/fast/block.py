@@ -1,7 +1,6 @@
 """Well-formed values that were cut from the text in one piece."""
 
 import io
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, islice
 from operator import itemgetter
@@ -9,7 +8,7 @@ from operator import itemgetter
 from msgspec import Raw
 
 from jsondrop.config import Limits
-from jsondrop.jsontext import deeper_than, parts_of, sizes_of, take
+from jsondrop.jsontext import deeper_than, disguised, parts_of, sizes_of, take
 from jsondrop.model import ObjectLines
 from jsondrop.parser.fast.splitter import Records, Splitter, split_array, split_values
 from jsondrop.parser.text.places import Place
@@ -86,6 +85,11 @@ class Block:
         is_one_each = len(lines) == len(self.values) and all(lines)
         return lines if is_one_each and bytes(map(itemgetter(0), lines)) == self.first_bytes else []
 
+    @cached_property
+    def view(self) -> bytes:
+        """The text as msgspec takes it."""
+        return disguised(self.text, self._splitter.nan_as_null) if self._splitter.lenient else self.text
+
     def place_at(self, index_in_block: int) -> Place:
         counted = self._counted if self._counted.offset - self.place.offset <= index_in_block else self.place
         self._counted = counted.after(self.text[counted.offset - self.place.offset : index_in_block])
@@ -102,24 +106,6 @@ class Block:
             large = (i for i, size in enumerate(self.sizes) if size > 2 * limits.max_depth)
             found.update(i for i in large if deeper_than(limits.max_depth, bytes(self.values[i])))
         return found
-
-
-@dataclass(slots=True)
-class BlockLocator:
-    """Locates a block's values, counted from the `first`."""
-
-    block: Block
-    first: int
-
-    def __call__(self, index: int) -> tuple[Place, bytes]:
-        return self.block.locate(self.first + index)
-
-    def whole_lines(self, indexes: range) -> tuple[int, list[bytes]] | None:
-        """If these values are lines: the number of the first, and their texts."""
-        start, (_, line, column, _) = self.first + indexes.start, self.block.place
-        if not self.block.lines or (column > 1 and not start):
-            return None
-        return line + start, self.block.lines[start : start + len(indexes)]
 
 
 class MemberBlock(Block):

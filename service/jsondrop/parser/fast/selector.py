@@ -1,7 +1,6 @@
 """Follows paths in a well-formed value that is wholly in memory."""
 
 import json
-from collections.abc import Iterator
 from contextlib import suppress
 from operator import itemgetter
 
@@ -15,6 +14,7 @@ from jsondrop.parser.plan import Node
 from jsondrop.parser.text.tokens import OPEN_ARRAY, OPEN_OBJECT
 
 Trail = tuple[Key, ...]
+Extent = tuple[int, int]
 Found = tuple[Records, Node, Trail] | None
 """Records and where they lie, or None for a wildcard's element that lacks the rest of the path."""
 
@@ -94,11 +94,18 @@ def pick(value: bytes | Raw, path: Trail) -> bytes:
     return bytes(value)
 
 
-def locate(text: bytes, view: bytes, start: int, end: int, node: Node) -> Iterator[tuple[int, int]]:
+def locate(text: bytes, view: bytes, start: int, end: int, node: Node) -> list[Extent]:
     """The extents of the records that `select` finds there. `view` is `text` as msgspec takes it."""
-    if node.selected and not (node.elements and text[start] == OPEN_ARRAY):
+    found: list[Extent] = []
+    if node.selected and node.elements and text[start] == OPEN_ARRAY:
+        at = start + 1
+        for element in split_array(memoryview(view)[start:end]):
+            # Only white space and a comma lie before it, and it starts with neither.
+            at = view.index(memoryview(element)[0], at)
+            found.append((at, at := at + len(element)))
+    elif node.selected:
         if node.null_is_record or not text.startswith(b"null", start):
-            yield start, end
+            found.append((start, end))
     elif text[start] in CLOSER_OF:
         parts = parts_of(view, start, end)
         for index, (item_start, item_end) in enumerate(parts):
@@ -107,4 +114,5 @@ def locate(text: bytes, view: bytes, start: int, end: int, node: Node) -> Iterat
                 key = json.loads(text[item_start:item_end])
                 item_start, item_end = next(parts)
             if child := node.child(key):
-                yield from locate(text, view, item_start, item_end, child)
+                found += locate(text, view, item_start, item_end, child)
+    return found

@@ -26,15 +26,15 @@ class Place(NamedTuple):
         if b"\r" in text:
             line += len(_LONE_CR.findall(text))
             last_end = max(last_end, text.rfind(b"\r"))
-        column = (column if last_end < 0 else 1) + _characters(text[last_end + 1 :])
+        column = (column if last_end < 0 else 1) + characters_in(text[last_end + 1 :])
         return Place(offset + len(text), line, column, text.endswith(b"\r"))
 
     def along(self, text: bytes) -> "Place":
         """The same, for text that has no line break and follows none that is half read."""
-        return Place(self.offset + len(text), self.line, self.column + _characters(text))
+        return Place(self.offset + len(text), self.line, self.column + characters_in(text))
 
 
-def _characters(text: bytes) -> int:
+def characters_in(text: bytes) -> int:
     try:
         return len(text if text.isascii() else text.decode())
     except UnicodeDecodeError:
