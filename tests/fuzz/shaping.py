@@ -249,6 +249,7 @@ def _small_batches(size):
             if size == 8:
                 patches.enter_context(patch.object(layouts, "SAMPLES", 2))
                 patches.enter_context(patch.object(wide, "LEAST_MEMBERS", 5))
+                patches.enter_context(patch.object(wide, "MEMBERS_FOR_A_READ_ONE", 0))
             for name, module in list(sys.modules.items()):
                 if name.startswith("jsondrop.") and hasattr(module, "LEAST_BYTES"):
                     patches.enter_context(patch.object(module, "LEAST_BYTES", 0))

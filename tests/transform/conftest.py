@@ -37,10 +37,11 @@ def worked(monkeypatch):
         count(kind, "quickly")
     count(Template, "rows")
     count(ColumnSelector, "select")
-    count(wide.WideObject, "text_with")
+    count(wide.WideOpener, "_row")
     for module in (layouts, wary_picker, wide, name_check):
         monkeypatch.setattr(module, "LEAST_BYTES", 0)
     monkeypatch.setattr(wide, "LEAST_MEMBERS", 5)
+    monkeypatch.setattr(wide, "MEMBERS_FOR_A_READ_ONE", 0)
     monkeypatch.setattr(layouts, "SAMPLES", 2)
     monkeypatch.setattr(names, "_FEW", 1)
     return calls

@@ -143,7 +143,7 @@ def test_no_usual_record_goes_a_row_at_a_time(feed, in_order, monkeypatch, worke
 def test_flattened_rows_are_given_up_before_they_fill_the_memory(first):
     name, inner = b"n" * 2000, b",".join(b'"%d":0' % number for number in range(200))
     texts = [b'{"%b":%b}' % (name, first), *[b'{"%b":{%b}}' % (name, inner)] * 20]
-    assert len(Flattener("_", 2**24).flattened(texts[:5])) == 5
+    assert Flattener("_", 2**24).flattened(texts[:5]).count(b"\n") == 5
     with pytest.raises(Irregular):
         Flattener("_", 2**24).flattened(texts)
 

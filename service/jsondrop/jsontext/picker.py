@@ -137,6 +137,18 @@ def as_lines(texts: Column) -> bytes:
     return texts.lines if isinstance(texts, ObjectLines) else b"\n".join([*texts, b""])
 
 
+def object_lines(lines: bytes) -> ObjectLines:
+    """Splits lines that are all objects, so that later steps need not join, measure or test them."""
+    noted = ObjectLines(map(bytes.rstrip, BytesIO(lines)))
+    noted.lines, noted.sizes, noted.as_written = lines, list(map(len, noted)), False
+    return noted
+
+
+def lines_like(old: Column, lines: bytes) -> Column:
+    """Splits lines that were made from `old` and hold the same kinds of value."""
+    return object_lines(lines) if isinstance(old, ObjectLines) else split_lines(lines)
+
+
 def split_lines(lines: bytes) -> list[bytes]:
     """Undoes `as_lines`. `split` looks at each byte, but a file leaps to the next line feed."""
     return list(map(bytes.rstrip, BytesIO(lines)))

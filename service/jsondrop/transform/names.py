@@ -15,6 +15,7 @@ from jsondrop.jsontext import (
     Value,
     elements,
     members,
+    object_lines,
     opening,
     render,
 )
@@ -62,12 +63,12 @@ class FlattenNames(QuickStep):
         return (flat,)
 
     def quickly(self, rows: RowBatch, scope: Scope) -> None:
-        rows.texts, rows.members = self.flattener(scope).flattened(rows.texts), None
+        rows.texts, rows.members = object_lines(self.flattener(scope).flattened(rows.texts)), None
 
-    def flattener(self, scope: Scope, parts: int = 1) -> Flattener:
-        """For rows that are put together from so many parts, each flattened by itself."""
+    def flattener(self, scope: Scope, part: int = 0, parts: int = 1) -> Flattener:
+        """For one part of rows that are put together from so many, each flattened by itself."""
         flattener = Flattener(self._separator, self._largest // parts)
-        return scope.memory.setdefault((self, parts), flattener)  # type: ignore[no-any-return]
+        return scope.memory.setdefault((self, part, parts), flattener)  # type: ignore[no-any-return]
 
 
 class CleanNames(QuickStep):

@@ -69,6 +69,10 @@ class Step:
         """If it `only_moves`: whether a template is faster than its own way, for rows of this layout."""
         return False
 
+    def members_read(self) -> set[str] | None:
+        """If it `takes_opened`: the names in a row that it may read or edit. None stands for any."""
+        return first_names(self.paths)
+
     def check(self) -> None:
         """Raises ConfigError for what a new config may not hold, though a feed in the ledger may."""
         for path in self.paths:
@@ -157,6 +161,12 @@ class Steps(Step):
     def look(self, records: Column, scope: Scope) -> None:
         for step in self.steps:
             step.look(records, scope)
+
+
+def first_names(paths: Sequence[Path]) -> set[str] | None:
+    """None unless each starts with one."""
+    names = [path.start[0] for path in paths if path.start and isinstance(path.start[0], str)]
+    return set(names) if len(names) == len(paths) else None
 
 
 def _through(step: Step, values: Iterable["Value | None"], scope: Scope) -> Iterator["Value | None"]:

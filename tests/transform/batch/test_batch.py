@@ -20,7 +20,7 @@ def test_wide_rows_are_opened_into_a_struct_only_if_their_names_keep_one_order(s
     for _ in range(60):
         kept = [f"name {n}" for n in range(200) if rng.random() < share]
         texts.append(compact(dict.fromkeys(rng.sample(kept, len(kept)) if shuffled else kept, 1)))
-    values = wide.WideOpener().opened(texts)
+    values = wide.WideOpener({"name 0", "name 70", "name 71"}, False).opened(texts)
     assert {isinstance(value, wide.WideObject) for value in values} == {opens}
     assert list(texts_of(values)) == texts
 

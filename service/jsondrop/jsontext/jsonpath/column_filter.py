@@ -2,8 +2,9 @@
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from decimal import Decimal
-from itertools import repeat
+from itertools import compress, repeat
 from typing import Any, TypeAlias
 
 import msgspec
@@ -28,6 +29,7 @@ _SIGNS = {
     "<=": operator.le,
     ">=": operator.ge,
 }
+_decode_floats = msgspec.json.Decoder(float | None).decode_lines
 _decode_numbers = msgspec.json.Decoder(float_hook=Decimal).decode_lines
 
 
@@ -74,12 +76,13 @@ class ColumnTest:
         whole, test = compile_test(term), compile_test(on_itself)
 
         def of_columns(columns: _Columns, budget: Budget, lookup: type[Lookup]) -> list[bool]:
-            distinct = set(texts := columns(location))
+            rough = _compared_as_floats(on_itself, texts := columns(location))
+            distinct = set(compress(texts, map(operator.is_, rough, repeat(None))) if rough else texts)
             results = _compared(on_itself, distinct)
             for text in distinct.difference(results):
                 value = Raw(text) if text else NULL  # no path finds anything in null
                 results[text] = bool((test if text else whole)(value, lookup(value, budget)))
-            return list(map(results.__getitem__, texts))
+            return list(map(results.get, texts, rough or repeat(False)))
 
         return of_columns
 
@@ -117,6 +120,20 @@ def hashable(picked: Mapping[Location, Column]) -> _Columns:
         return known[location]
 
     return columns
+
+
+def _compared_as_floats(term: object, texts: list[bytes]) -> list[Any] | None:
+    """Rounding keeps the order of numbers. So only a tie or a null is left open, as None."""
+    match term:
+        case Call("<" | ">" | "<=" | ">=" as sign, [Query(_, []), Decimal() as literal]):
+            compare, bound = _SIGNS[sign], float(literal)
+            with suppress(msgspec.DecodeError):
+                numbers = _decode_floats(as_lines(texts if all(texts) else [t or MISSING for t in texts]))
+                return [
+                    None if number is None or number == bound else compare(number, bound)
+                    for number in numbers
+                ]
+    return None
 
 
 def _compared(term: object, texts: set[bytes]) -> dict[bytes, bool]:

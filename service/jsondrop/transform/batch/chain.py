@@ -24,12 +24,17 @@ class Chain(QuickStep):
     def __init__(self, steps: list[Step]) -> None:
         self._steps = Steps(steps)
         self.paths = self._steps.paths
+        self.renames = any(step.renames for step in steps)
         self._ways: list[Callable[[RowBatch, Scope], None]] = []
         for before, step in zip([None, *steps], steps, strict=False):
             if isinstance(before, QuickStep) and (both := before.quickly_with(step)):
                 self._ways[-1] = both
             else:
                 self._ways.append(step.quickly if isinstance(step, QuickStep) else step.by_batch)
+
+    def members_read(self) -> set[str] | None:
+        each = [names for step in self._steps.steps if (names := step.members_read()) is not None]
+        return set[str]().union(*each) if len(each) == len(self._steps.steps) else None
 
     def slowly(self, rows: RowBatch, scope: Scope) -> None:
         self._steps.by_batch(rows, scope)

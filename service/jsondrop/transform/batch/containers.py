@@ -23,13 +23,11 @@ from jsondrop.jsontext import (
     encode_lines,
     loses_no_member,
     members,
+    object_lines,
     render,
     to_json,
 )
-from jsondrop.transform.batch.wide import WideObject
-
-OBJECTS = (dict, WideObject)
-"""The types of an opened one."""
+from jsondrop.model import ObjectLines
 
 _decode_members = msgspec.json.Decoder(dict[str, Raw] | None).decode
 _decode_elements = msgspec.json.Decoder(list[Raw] | None).decode
@@ -42,12 +40,12 @@ class Irregular(Exception):
 
 def objects_in(values: Column) -> "list[Members | None]":
     """None for any other kind of value."""
-    return _opened(_objects, OBJECTS, values)
+    return _opened(_objects, dict, values)
 
 
 def objects_without_repeats(values: Column) -> "list[Members | None]":
     """The same. Raises Irregular if one repeats a name."""
-    return _opened(_objects_without_repeats, OBJECTS, values)
+    return _opened(_objects_without_repeats, dict, values)
 
 
 def arrays_in(values: Column) -> "list[list[Value] | None]":
@@ -56,7 +54,7 @@ def arrays_in(values: Column) -> "list[list[Value] | None]":
 
 
 def _opened(open_texts: Callable[[Column], list[Any]], wanted: Any, values: Column) -> list[Any]:
-    if (kinds := set(map(type, values))) <= _TEXT:
+    if isinstance(values, ObjectLines) or (kinds := set(map(type, values))) <= _TEXT:
         return open_texts(values)
     if all(issubclass(kind, wanted) for kind in kinds):
         return list(values)
@@ -70,19 +68,26 @@ _arrays = partial(decode_each, _decode_elements, lambda text: elements(Raw(text)
 
 def texts_of(values: Column) -> Column:
     """Those that are texts already stay the same objects."""
-    if (kinds := set(map(type, values))) <= _TEXT:
+    if isinstance(values, ObjectLines) or (kinds := set(map(type, values))) <= _TEXT:
         return values
-    if kinds.isdisjoint(_TEXT):
-        return rendered(values)
-    texts = iter(rendered([value for value in values if type(value) not in _TEXT]))
-    return [value if type(value) in _TEXT else next(texts) for value in values]
+    if not kinds.isdisjoint(_TEXT):
+        texts = iter(rendered([value for value in values if type(value) not in _TEXT]))
+        return [value if type(value) in _TEXT else next(texts) for value in values]
+    return object_lines(lines_of(values)) if all(issubclass(k, dict) for k in kinds) else rendered(values)
+
+
+def lines_of(values: Column) -> bytes:
+    try:
+        return encode_lines(values)
+    except UnicodeEncodeError:
+        return as_lines(list(map(render, values)))
 
 
 def rendered(values: Column) -> list[bytes]:
     try:
         return list(map(to_json, values))
     except UnicodeEncodeError:
-        return [render(value.as_dict() if isinstance(value, WideObject) else value) for value in values]
+        return list(map(render, values))
 
 
 def _objects_without_repeats(texts: Column) -> "list[Members | None]":

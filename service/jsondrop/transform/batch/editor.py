@@ -1,6 +1,6 @@
 """Removes or replaces what some paths select, a level at a time: it opens only the containers on the way."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, compress, count, repeat
 from operator import is_not, not_
@@ -30,11 +30,13 @@ from jsondrop.transform.batch.containers import (
     texts_of,
 )
 from jsondrop.transform.batch.selection import reads_root
-from jsondrop.transform.batch.wide import WideObject
+from jsondrop.transform.batch.wide import unread_in
 from jsondrop.transform.scope import Scope
 
 Edit: TypeAlias = Callable[[Column, Scope], list[Any]]
 """For each value: itself, another, or None to remove it."""
+Lookalike: TypeAlias = Callable[[str, Iterable[str]], bool]
+"""Whether one of these names may be meant for the first."""
 
 
 def remove(values: Column, scope: Scope) -> list[None]:
@@ -51,6 +53,13 @@ class _Branch:
     selector: Any = None
     """Which children `ranged` is for."""
     test: ColumnTest | None = None
+
+
+class Strays(NamedTuple):
+    """Gathers the values in which a path meets another kind of value, or a lookalike in place of its name."""
+
+    has_lookalike: Lookalike
+    indexes: set[int]
 
 
 class _Children(NamedTuple):
@@ -91,16 +100,13 @@ class ColumnEditor:
             branch.ends = path, edit
         return cls(root)
 
-    def run(self, values: Column, scope: Scope, strays: set[int] | None = None) -> list[Any]:
-        """An opened value is edited in place. A text comes back opened, unless it has nothing to edit.
-
-        `strays` gets the indexes of those in which a path meets no such name, or no array.
-        """
+    def run(self, values: Column, scope: Scope, strays: Strays | None = None) -> list[Any]:
+        """An opened value is edited in place. A text comes back opened, unless it has nothing to edit."""
         return _edited(self._root, values, scope, strays)
 
 
 def _edited(
-    branch: _Branch, values: Column, scope: Scope, strays: set[int] | None, objects: Any = None
+    branch: _Branch, values: Column, scope: Scope, strays: Strays | None, objects: Any = None
 ) -> list[Any]:
     if branch.ends:
         path, edit = branch.ends
@@ -112,13 +118,13 @@ def _edited(
     if branch.ranged:
         containers, children = _ranged(branch, values, scope)
         groups = [(branch.ranged, children)]
-        if strays is not None:
-            strays.update(compress(count(), map(is_not, map(type, containers), repeat(list))))
+        if strays:
+            strays.indexes.update(compress(count(), map(is_not, map(type, containers), repeat(list))))
     else:
         containers = objects or objects_without_repeats(values)
         groups = [(below, _named(name, containers, strays)) for name, below in branch.named.items()]
     for below, (holders, keys, olds, opened) in groups:
-        news = _edited(below, olds, scope, inner := None if strays is None else set[int](), opened)
+        news = _edited(below, olds, scope, inner := strays and strays._replace(indexes=set()), opened)
         for at, key, old, new in zip(*map(reversed, (holders, keys, olds, news)), strict=True):
             if new is not old:
                 inside = results[at] = containers[at]
@@ -126,17 +132,20 @@ def _edited(
                     del inside[key]  # from the last, so that the other indexes hold
                 else:
                     inside[key] = new
-        if strays is not None and inner:
-            strays.update(map(holders.__getitem__, inner))
+        if strays and inner:
+            strays.indexes.update(map(holders.__getitem__, inner.indexes))
     return results
 
 
-def _named(name: str, objects: list[Any], strays: set[int] | None) -> _Children:
+def _named(name: str, objects: list[Any], strays: Strays | None) -> _Children:
     olds = column_of(objects, name)
     holders: Sequence[int] = range(len(olds))
     if not all(present := list(map(is_not, olds, repeat(MISSING)))):
-        if strays is not None:
-            strays.update(compress(holders, map(not_, present)))
+        if strays:
+            others = take(objects, absent := list(compress(holders, map(not_, present))))
+            if not strays.has_lookalike(name, unread_in(others).union(*filter(None, others))):
+                absent = [at for at, inside in zip(absent, others, strict=True) if inside is None]
+            strays.indexes.update(absent)
         olds, holders = list(compress(olds, present)), list(compress(holders, present))
     return _Children(holders, [name] * len(olds), olds)
 
@@ -167,7 +176,7 @@ def _children(selector: Any, values: Column) -> tuple[list[Any], _Children]:
     elif None in containers:
         others, children = [at for at, array in enumerate(containers) if array is None], list(containers)
         for at, inside in zip(others, objects_without_repeats(take(values, others)), strict=True):
-            named = inside.as_dict() if isinstance(inside, WideObject) else inside or {}
+            named = inside or {}
             containers[at], keys[at], children[at] = inside, named, named.values()
     holders = list(chain.from_iterable(map(repeat, count(), map(len, keys))))
     return containers, _Children(holders, *(list(chain.from_iterable(each)) for each in (keys, children)))

@@ -1,27 +1,33 @@
 """`flatten` for records of any layout. It looks inside only the members that have held an object so far."""
 
+import re
 from dataclasses import dataclass, field
-from itertools import filterfalse
+from itertools import chain, repeat
 from typing import Any
 
 import msgspec
 from msgspec import Raw
 
-from jsondrop.jsontext import OBJECT, REFUSED, Column, Members, decode_members, members, to_json
+from jsondrop.jsontext import (
+    OBJECT,
+    REFUSED,
+    Column,
+    Members,
+    decode_members,
+    encode_lines,
+    members,
+)
 from jsondrop.transform.batch.containers import Irregular, objects_in
-from jsondrop.transform.batch.wide import WideObject
+from jsondrop.transform.batch.wide import WideObject, unread_in
 from jsondrop.transform.rows import MOST_BYTES
 
 _MOST_NAMES = 8192
-_NAMED_OBJECT = b'":{'
-"""A search leaps on its last byte, which is rare. An empty object matches too."""
+_NAMED_OBJECT = re.compile(rb'\{(?<=":\{)"')
+"""A search leaps on its first byte, which is rare."""
+_OBJECT_LINE = re.compile(rb'\n\{"')
 
-
-class _Empty(msgspec.Struct, forbid_unknown_fields=True):
-    pass
-
-
-_check_flat = msgspec.json.Decoder(dict[str, str | int | float | bool | list[Raw] | _Empty | None]).decode
+# Any value, since an error costs more than the decoding.
+_decode = msgspec.json.Decoder(dict[str, Raw] | list[Raw] | str | float | bool | None).decode
 
 
 @dataclass(slots=True)
@@ -40,79 +46,69 @@ class Flattener:
     def __init__(self, separator: str, largest: int) -> None:
         self._separator = separator
         self._root = _Place("")
-        self._known = 0
+        self._known = self._longest = 0
         self._lasting_room = self._room = min(MOST_BYTES, largest)
         """For the new names that it keeps, and for a batch's others. So no row's names can take more."""
 
-    def flattened(self, values: Column, names: set[str] | None = None) -> list[bytes]:
-        """Takes objects, opened or not. Adds the new names to `names`. Raises Irregular if one may be bad."""
+    def flattened(self, values: Column, names: set[str] | None = None) -> bytes:
+        """Takes objects, opened or not. Gives lines, and adds their names to `names`. Raises Irregular."""
         self._room = self._lasting_room
         objects: list[Any] = objects_in(values)
         try:
-            rows = self._rows(objects, names)
-            if _NAMED_OBJECT in (joined := b"".join(rows)):
-                size = len(joined)
+            seems_flat = 0 < self._known < _MOST_NAMES and not self._root.nested
+            if seems_flat and len(lines := encode_lines(objects)) <= self._room:
+                rows = list(objects)
+            else:
+                lines = self._lines(rows := self._rows(objects))
+            if _NAMED_OBJECT.search(lines) and _holds_an_object(rows):
                 for at, row in enumerate(rows):
-                    if _NAMED_OBJECT in row and _NAMED_OBJECT + b'"' in row and not _is_flat(row):
+                    if _holds_an_object([row]):
                         _forget_wrong_leaves(objects[at], self._root)
-                        [rows[at]] = self._rows([objects[at]], names)
-                        if (size := size + len(rows[at]) - len(row)) > MOST_BYTES:
-                            raise Irregular
+                        [rows[at]] = self._rows([objects[at]])
+                lines = self._lines(rows)
         except (*REFUSED, UnicodeEncodeError):  # half a surrogate pair, or deep nesting
             raise Irregular from None
-        return rows
-
-    def _rows(self, objects: list[Any], names: set[str] | None) -> list[bytes]:
-        rows, fill, root, room = [], self._fill, self._root, MOST_BYTES
-        unknown: dict[type, list[str]] = {}
-        for inside in objects:
-            flat: Members = {}
-            if type(inside) is not dict:
-                if (kind := type(inside)) not in unknown:
-                    fill({}, inside.as_dict(), root)
-                    unknown[kind] = list(filterfalse(root.leaves.__contains__, inside.slots))
-                row = self._wide_row(flat, inside, unknown[kind])
-            elif fill(flat, inside, root) == len(flat):
-                row = to_json(flat)
-            else:
+        if unread := unread_in(objects):
+            pairs = zip(rows, objects, strict=True)
+            if any(type(old) is WideObject and (new.keys() - old.keys()) & unread for new, old in pairs):
                 raise Irregular
-            if (room := room - len(row)) < 0:  # each name repeats its parents'
-                raise Irregular
-            rows.append(row)
-            if names is not None:
-                names.update(flat)
-        return rows
+        if names is not None:
+            names.update(*rows)
+        return lines
 
-    def _wide_row(self, flat: Members, inside: WideObject, unknown: list[str]) -> bytes:
-        """Only what may be nested goes through Python, and into `flat`."""
-        texts, count = {}, 0
-        for name in filter(inside.__contains__, unknown):
-            own: Members = {}
-            count += self._fill(own, {name: (value := inside[name])}, self._root)
-            if own.get(name) is not value:
-                texts[name] = to_json(own)[1:-1]
-                if not own.keys().isdisjoint(inside.slots.keys()):
-                    raise Irregular
-            flat |= own
-        if count != len(flat):
+    def _rows(self, objects: list[Any]) -> list[Members]:
+        rows: list[Members] = [{} for _ in objects]
+        if sum(map(self._fill, rows, objects, repeat(self._root))) != sum(map(len, rows)):
             raise Irregular
-        return inside.text_with(texts)
+        return rows
+
+    def _lines(self, rows: list[Members]) -> bytes:
+        """Each name repeats its parents', so they may be far larger than the records."""
+        may_be_large = self._longest * sum(map(len, rows)) > MOST_BYTES
+        if may_be_large and sum(map(len, chain.from_iterable(rows))) > MOST_BYTES:
+            raise Irregular
+        return encode_lines(rows)
 
     def _fill(self, flat: Members, inside: Members, place: _Place) -> int:
         """Returns how many values it has put in."""
         count, leaves = len(inside), place.leaves
         for name, value in inside.items():
-            if new := leaves.get(name):
-                flat[new] = value
+            if name in leaves:
+                flat[leaves[name]] = value
                 continue
-            inner: Any = (
-                memoryview(value)[0] == OBJECT and decode_members(value) if type(value) is Raw else value
-            )
+            inner: Any = value
+            below = place.nested.get(name)
+            if type(value) is Raw and (below or memoryview(value)[0] == OBJECT):
+                try:
+                    inner = _decode(value)
+                except msgspec.DecodeError:
+                    inner = memoryview(value)[0] == OBJECT and decode_members(value)
             if inner and type(inner) is dict:
-                count += self._fill(flat, inner, place.nested.get(name) or self._below(place, name)) - 1
+                count += self._fill(flat, inner, below or self._below(place, name)) - 1
                 continue
             flat[new := place.prefix + name] = value
-            if name not in place.nested and self._keeps(new):
+            self._longest = max(self._longest, len(new))
+            if not below and self._keeps(new):
                 leaves[name] = new
         return count
 
@@ -133,8 +129,8 @@ class Flattener:
         return True
 
 
-def _forget_wrong_leaves(row: "Members | WideObject", root: _Place) -> None:
-    waiting = [(row.as_dict() if isinstance(row, WideObject) else row, root)]
+def _forget_wrong_leaves(row: Members, root: _Place) -> None:
+    waiting = [(row, root)]
     for inside, place in waiting:
         for name, value in inside.items():
             if inner := members(value):
@@ -142,9 +138,6 @@ def _forget_wrong_leaves(row: "Members | WideObject", root: _Place) -> None:
                 waiting += [(inner, place.nested[name])] if name in place.nested else []
 
 
-def _is_flat(row: bytes) -> bool:
-    try:
-        _check_flat(row)
-    except msgspec.DecodeError:
-        return False
-    return True
+def _holds_an_object(rows: list[Members]) -> bool:
+    """One that is not empty, and not in an array."""
+    return bool(_OBJECT_LINE.search(encode_lines([0, *chain.from_iterable(map(dict.values, rows))])))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from jsondrop.config import KiB
-from jsondrop.jsontext import Column, deeper_than
+from jsondrop.jsontext import Column, deeper_than, sizes_of
 from jsondrop.transform.batch.backoff import Backoff
 from jsondrop.transform.batch.containers import Irregular, texts_of
 from jsondrop.transform.batch.wide import LEAST_MEMBERS, WideOpener
@@ -35,8 +35,8 @@ class QuickStep(Step):
         if backoff.is_due() and not self._may_overdraw(rows.texts, scope.most_values):
             noted = rows.texts, dict(scope.found), scope.exploded
             try:
-                if self.takes_opened:
-                    rows.texts = scope.memory.setdefault((self, WideOpener), WideOpener()).opened(rows.texts)
+                if opener := self._opener(scope):
+                    rows.texts = opener.opened(rows.texts)
                 self.quickly(rows, scope)
             except Irregular:
                 rows.texts, scope.found, scope.exploded = noted  # it may have looked past a record's fault
@@ -47,9 +47,15 @@ class QuickStep(Step):
                 return
         self.slowly(rows, scope)
 
+    def _opener(self, scope: Scope) -> WideOpener | None:
+        if (self, WideOpener) not in scope.memory:
+            read = self.members_read() if self.takes_opened else None
+            scope.memory[self, WideOpener] = None if read is None else WideOpener(read, self.renames)
+        return scope.memory[self, WideOpener]  # type: ignore[no-any-return]
+
     def _may_overdraw(self, texts: Column, most_values: int) -> bool:
         """Only the way by record counts a row's budget in full, and its verdict must hold in any batch."""
-        if (longest := max(map(len, texts))) > most_values // 4:
+        if (longest := max(sizes_of(texts))) > most_values // 4:
             return True
         # By record, each path that can select several values may open the whole row again.
         share = most_values // 2 // (sum(path.keys is None for path in self.paths) or 1)

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import chain, repeat
-from operator import is_
+from operator import add, is_
 from typing import Any
 
+import msgspec
 from msgspec import Raw
 
 from jsondrop.jsontext import (
@@ -21,6 +22,7 @@ from jsondrop.jsontext import (
     Value,
     arrays_of,
     as_lines,
+    decode_each,
     quoted,
     render,
 )
@@ -35,6 +37,8 @@ from jsondrop.transform.scope import Scope
 
 _NEIGHBOURS = 16
 _NO_ELEMENT = Raw(b"null")
+
+_decode_objects = msgspec.json.Decoder(list[dict[str, Raw]] | None).decode
 
 
 class Columns:
@@ -75,10 +79,19 @@ class Columns:
                 raise Irregular
             pieces.append(self._others.of(sources, objects, names, scope))
         explosion = self._level.explosion
-        rows.texts = list(map(b"".join, zip(*pieces, *([] if explosion else [repeat(b"}")]), strict=False)))
+        if not (explosion or self._others):
+            pieces.append(repeat(b"}"))
+        rows.texts = _joined(pieces)
         return (
             _explode(explosion, self._exploded, picked, rows, scope) if explosion and self._exploded else ()
         )
+
+
+def _joined(pieces: list[Iterable[Any]]) -> list[bytes]:
+    """The first piece of each row is bytes."""
+    if len(pieces) <= 2:
+        return list(map(add, *pieces) if pieces[1:] else pieces[0])
+    return list(map(b"".join, zip(*pieces, strict=False)))
 
 
 class _Several:
@@ -185,6 +198,7 @@ def _explode(
     """Repeats each row once for each of its elements, and returns those."""
     path, budget = explosion.path, scope.budget
     arrays: Sequence[list[Value] | None]
+    no_element: Value = _NO_ELEMENT
     if selected := several.select(picked, scope):
         if path.ends_in_name:
             inner = [array or () for array in arrays_of(selected.values)]
@@ -193,12 +207,15 @@ def _explode(
     elif path.keys is None:
         found = (() if s is _NO_ELEMENT else scope.find(path, Lookup(Raw(s), budget)) for s in picked[()])
         arrays = [list(explosion.elements_in(values, budget)) for values in found]
-    else:
+    elif explosion.level.paths or explosion.level.fields:
         arrays = arrays_of(picked[path.keys])
+    else:  # only their members are wanted, so one pass opens them too
+        arrays = decode_each(_decode_objects, lambda text: arrays_of([text])[0], picked[path.keys])
+        no_element = {}
     if rows.doubtful:  # by record, nothing is looked at after a fault
         arrays = [None if owner in rows.doubtful else a for owner, a in zip(rows.owners, arrays, strict=True)]
     scope.exploded |= any(arrays)
-    instead: list[Value] = [_NO_ELEMENT] if explosion.keep_empty else []
+    instead: list[Value] = [no_element] if explosion.keep_empty else []
     listed = [array or instead for array in arrays]
     if sum(map(len, listed)) > MOST_ROWS:
         raise TooMuch

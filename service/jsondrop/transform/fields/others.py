@@ -1,14 +1,15 @@
 """By batch, the members that a level keeps beside its fields. The bytes are levels.py's."""
 
 from collections import deque
+from io import BytesIO
 from operator import methodcaller
 from typing import Any, NamedTuple
 
 from jsondrop.jsontext import Column, Members, TooMuch
-from jsondrop.transform.batch.containers import Irregular, objects_in, rendered
+from jsondrop.transform.batch.containers import Irregular, lines_of, objects_in
 from jsondrop.transform.batch.editor import ColumnEditor, remove
 from jsondrop.transform.batch.flatten import Flattener
-from jsondrop.transform.batch.wide import WideObject
+from jsondrop.transform.batch.wide import unread_in
 from jsondrop.transform.fields.levels import Level
 from jsondrop.transform.rows import MOST_BYTES
 from jsondrop.transform.scope import Scope
@@ -26,6 +27,7 @@ class RowNames(NamedTuple):
 class OtherMembers:
     def __init__(self, level: Level) -> None:
         self._starts_row = not (level.setting or level.fields)
+        self._end = b"" if level.explosion else b"}"
         self._prefix = level.prefix
         self._dropped = set(level.renamed)
         self._keeps_none = self._edits = False
@@ -42,7 +44,7 @@ class OtherMembers:
     def of(
         self, sources: Column, objects: "list[Members | None]", names: RowNames, scope: Scope
     ) -> list[bytes]:
-        """Each after a comma, or after the brace that starts the row. Uses up the opened sources, `objects`.
+        """Each after a comma or the row's first brace, and before any last. Uses up the opened `objects`.
 
         Adds to `names`, and raises Irregular if a name is there already, since a row may then have it twice.
         """
@@ -59,20 +61,16 @@ class OtherMembers:
             if len(prefix) * sum(map(len, kept)) > MOST_BYTES:
                 raise TooMuch
             kept = [{prefix + name: value for name, value in inside.items()} for inside in kept]
-        narrow, wide = kept, set[str]()
-        kinds: set[Any] = set(map(type, kept)) - {dict}
-        if kinds:
-            narrow = [inside for inside in kept if not isinstance(inside, WideObject)]
-            wide = wide.union(*(kind.slots for kind in kinds)) - self._dropped
-        _add(names.given, wide.union(*narrow))
+        _add(names.given, set(unread := unread_in(kept)).union(*kept))
         if names.flattener and kept:
-            texts = names.flattener.flattened(kept, wide)
-            _add(names.flat, wide)
+            lines = names.flattener.flattened(kept, flat := set(unread))
+            _add(names.flat, flat)
         else:
-            texts = rendered(kept)
+            lines = lines_of(kept)
+        stop = len(self._end) - len("}\n")
         if self._starts_row:
-            return [text[:-1] for text in texts]
-        return [b"," + text[1:-1] if len(text) > 2 else b"" for text in texts]
+            return [line[:stop] for line in BytesIO(lines)]
+        return [b"," + line[1:stop] if line != b"{}\n" else self._end for line in BytesIO(lines)]
 
 
 def _add(names: set[str], own: set[str]) -> None:

@@ -3,13 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import repeat
 
 from jsondrop.config import Feed
 from jsondrop.jsontext import SEARCHED_BYTES, Hidden, Lookup, Path, Value, suggest_root
 from jsondrop.model import BadFile, FileWarning
 from jsondrop.transform.batch.containers import Irregular
-from jsondrop.transform.batch.flatten import Flattener
 from jsondrop.transform.batch.step import QuickStep
 from jsondrop.transform.fields.columns import Columns
 from jsondrop.transform.fields.computed import ComputedField, Surroundings
@@ -18,7 +16,7 @@ from jsondrop.transform.fields.others import RowNames
 from jsondrop.transform.names import FlattenNames
 from jsondrop.transform.rows import RowBatch
 from jsondrop.transform.scope import Scope
-from jsondrop.transform.step import Step
+from jsondrop.transform.step import Step, first_names
 
 
 class Projection(QuickStep):
@@ -61,22 +59,26 @@ class Projection(QuickStep):
         return partial(self.quickly, flatten=later)
 
     def quickly(self, rows: RowBatch, scope: Scope, flatten: FlattenNames | None = None) -> None:
-        flattener = flatten.flattener(scope, len(self.levels) + 1) if flatten else None
-        self._by_column(trial := replace(rows, doubtful=dict(rows.doubtful)), scope, flattener)
+        self._by_column(trial := replace(rows, doubtful=dict(rows.doubtful)), scope, flatten)
         if trial.doubtful.keys() >= set(rows.owners):  # by record, the paths after a fault are never tried
             raise Irregular
-        texts = trial.texts
-        if any(map(bytes.startswith, texts, repeat(b"{,"))):  # its first level gave no member
-            texts = [b"{" + text[2:] if text.startswith(b"{,") else text for text in texts]
-        rows.owners, rows.texts, rows.members = trial.owners, texts, None
+        rows.owners, rows.texts, rows.members = trial.owners, trial.texts, None
         rows.doubtful.update(trial.doubtful)
 
-    def _by_column(self, rows: RowBatch, scope: Scope, flattener: Flattener | None = None) -> None:
+    def _by_column(self, rows: RowBatch, scope: Scope, flatten: FlattenNames | None = None) -> None:
         self._remember(rows.owners[0], scope)
         sources, rows.texts, rows.members = rows.texts, (), {}
-        names = RowNames(set(self._names), set(self._names), flattener)
-        for columns in self._columns:
-            sources = columns.add_to(rows, sources, names, scope)
+        given, flat, starts_empty = set(self._names), set(self._names), False
+        for at, columns in enumerate(self._columns):
+            flattener = flatten.flattener(scope, at, len(self.levels) + 1) if flatten else None
+            sources = columns.add_to(rows, sources, RowNames(given, flat, flattener), scope)
+            starts_empty |= not (at or self.levels[0].fields) and b"{" in rows.texts
+        if starts_empty:
+            rows.texts = [b"{" + text[2:] if text.startswith(b"{,") else text for text in rows.texts]
+
+    def members_read(self) -> set[str] | None:
+        names = first_names(self.levels[0].paths)
+        return None if names is None else names.union(map(str, self.levels[0].renamed))
 
     def check(self) -> None:
         super().check()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec import Raw
 
-from jsondrop.jsontext import Column, as_lines, members, quoted, split_lines
+from jsondrop.jsontext import Column, as_lines, lines_like, members, quoted
 from jsondrop.transform.batch.containers import Irregular
 from jsondrop.transform.layout import Layout
 from jsondrop.transform.layouts.name_check import NameCheck
@@ -41,7 +41,7 @@ class Renamer:
         lines = as_lines(rows.texts)
         for old, new in self._labels.items():
             lines = lines.replace(old, new)
-        return split_lines(lines)
+        return lines_like(rows.texts, lines)
 
     def _labels_of(self, layout: Layout) -> dict[bytes, bytes]:
         new_names: dict[str, str] = {}

@@ -54,7 +54,7 @@ class ByLayout(QuickStep):
         templates, samples = scope.memory.pop(self, []), list[int]()
         if not templates:
             is_small = len(rows.texts) <= SAMPLES or sum(map(len, rows.texts)) < LEAST_BYTES
-            if is_small or not self._gains(rows.texts[0], scope):
+            if is_small or not self._gains(rows.texts[:SAMPLES], scope):
                 return self.slowly(rows, scope)
             templates, samples = self._learn(rows.texts[:SAMPLES])
         # The samples take the usual way, so that the steps note what their paths find in each layout.
@@ -76,9 +76,11 @@ class ByLayout(QuickStep):
             rows.owners = take(rows.owners, indexes)
         return None
 
-    def _gains(self, sample: bytes, scope: Scope) -> bool:
+    def _gains(self, samples: Column, scope: Scope) -> bool:
         """A file's first row that has a layout decides."""
-        if (self, Template) not in scope.memory:
+        for sample in samples:
+            if (self, Template) in scope.memory:
+                break
             with suppress(NoLayout):
                 layout = exact_layout(sample, self._opened)
                 scope.memory[self, Template] = any(s.gains_by_template(layout) for s in self._steps.steps)

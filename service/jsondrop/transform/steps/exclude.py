@@ -1,6 +1,6 @@
 """`exclude`: removes what some paths select."""
 
-from jsondrop.jsontext import Path, Value, WaryLookup, as_lines, names_read, split_lines, without
+from jsondrop.jsontext import Path, Value, WaryLookup, as_lines, lines_like, names_read, without
 from jsondrop.model import ConfigError
 from jsondrop.transform.batch.containers import Irregular, texts_of
 from jsondrop.transform.batch.editor import ColumnEditor, remove
@@ -47,5 +47,5 @@ class Exclude(QuickStep):
         self._search.note_found(lines := as_lines(rows.texts), scope)
         if self._followed:
             lines = as_lines(texts_of(self._editor.run(rows.texts, scope)))
-        rows.texts = split_lines(self._search.without(lines))
+        rows.texts = lines_like(rows.texts, self._search.without(lines))
         rows.checked = layout and (rows.texts, layout)

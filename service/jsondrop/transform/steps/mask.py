@@ -17,15 +17,15 @@ from jsondrop.jsontext import (
     WaryLookup,
     as_lines,
     edited,
+    lines_like,
     names_read,
     render,
-    split_lines,
     take,
     text_of,
 )
 from jsondrop.model import ConfigError
 from jsondrop.transform.batch.containers import Irregular, texts_of
-from jsondrop.transform.batch.editor import ColumnEditor
+from jsondrop.transform.batch.editor import ColumnEditor, Strays
 from jsondrop.transform.batch.name_search import VALUES_FOR_A_RESULT, NameSearch, Replace, searched_name
 from jsondrop.transform.batch.step import QuickStep
 from jsondrop.transform.layouts.name_check import NameCheck
@@ -76,7 +76,7 @@ class MaskValues(QuickStep):
 
     def quickly(self, rows: RowBatch, scope: Scope) -> None:
         texts, search = rows.texts, self._search or self._search_beside
-        strays: set[int] = set()
+        strays = Strays(self._guard.has_lookalike, set())
         if not self._search:
             if not self._editor:
                 raise Irregular
@@ -87,9 +87,9 @@ class MaskValues(QuickStep):
         if search:
             if not (masked := search.masked(as_lines(texts_of(texts)), scope)):
                 raise Irregular
-            texts = split_lines(masked)
+            texts = lines_like(rows.texts, masked)
         rows.texts = texts
-        doubts = list(strays) if self._guard.trusts_a_fit and not search else range(len(texts))
+        doubts = list(strays.indexes) if self._guard.trusts_a_fit and not search else range(len(texts))
         if doubts and self._guard.may_miss(as_lines(doubted := texts_of(take(texts, doubts)))):
             for at, text in zip(doubts, doubted, strict=True):
                 if self._guard.may_miss(bytes(text)):

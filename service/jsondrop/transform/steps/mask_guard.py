@@ -3,7 +3,7 @@
 import json
 import re
 import string
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -110,6 +110,11 @@ class _LoosePath:
             or any(kind.search(text) for kind in self._kinds)
         )
 
+    def has_lookalike(self, name: str, folded: bytes) -> bool:
+        """Takes quoted names. An alias leads elsewhere, so for one it is enough that the name is absent."""
+        spans = (spans for own, spans in zip(self._names, self._spans, strict=True) if own == name)
+        return self._detour is not None or any(spelling in folded for each in spans for spelling in each)
+
     def misses(self, lookup: Lookup) -> Iterator[_Visit]:
         if self._detour and any(self.origin.select(lookup)):
             return
@@ -201,6 +206,11 @@ class MaskGuard:
         """Of one record or of many."""
         folded = _folded(text)
         return any(loose.may_miss(text, folded) for loose in self._paths)
+
+    def has_lookalike(self, name: str, names: Iterable[str]) -> bool:
+        """False only if no value is missed in an object that has these names, and lacks that of a path."""
+        folded = _folded(b"".join(map(quoted, names)))
+        return any(loose.has_lookalike(name, folded) for loose in self._paths)
 
     def check(self, record: Value, budget: Budget) -> None:
         """Raises Fault or TooMuch."""

@@ -6,7 +6,7 @@ from msgspec import Raw
 
 from jsondrop.config import Feed
 from jsondrop.jsontext import ARRAY, OBJECT, Fault, Value, kind_of, non_objects, opening, render, take
-from jsondrop.transform.batch.containers import OBJECTS, texts_of
+from jsondrop.transform.batch.containers import texts_of
 from jsondrop.transform.rows import RowBatch
 from jsondrop.transform.scope import Scope
 from jsondrop.transform.step import Step
@@ -31,7 +31,7 @@ class OnlyObjects(Step):
         try:
             others = non_objects(texts)
         except TypeError:  # some are opened
-            others = non_objects(texts := texts_of([b"{" if isinstance(v, OBJECTS) else v for v in texts]))
+            others = non_objects(texts := texts_of([b"{" if isinstance(v, dict) else v for v in texts]))
         if others:
             numbers, first = take(owners, others), scope.records.first
             starts = map(_start_of, take(texts, others))
