@@ -1,3 +1,4 @@
+from jsondrop.model.messages import MessageBatch
 from jsondrop.pipeline.spool import MEMORY_FOR_ONE, MEMORY_TO_REWIND, Spool, SpoolBudget
 
 FRAMES = [b"a", b"", b"b" * MEMORY_FOR_ONE, b"c"]
@@ -17,6 +18,24 @@ def test_frames_move_to_disk_in_order_and_give_their_budget_back(tmp_path):
     assert budget.disk_left < MEMORY_FOR_ONE
     spool.close()
     assert budget == SpoolBudget(tmp_path, disk_left=2 * MEMORY_FOR_ONE)
+
+
+def test_batches_come_back_in_order_from_memory_and_disk_and_give_their_budget_back(tmp_path):
+    budget, line = SpoolBudget(tmp_path, disk_left=20 * MEMORY_FOR_ONE), b"x" * (MEMORY_FOR_ONE // 3) + b"\n"
+    batches = [
+        MessageBatch(text, 1, 1, at) for at, text in enumerate([b"{}\n", line, line, line, b"{}\n"] * 2)
+    ]
+    spools, whole = [Spool(budget) for _ in range(5)], budget.memory_left
+    for spool in spools:
+        before = budget.memory_left
+        for batch in batches:
+            spool.add_batch(batch)
+            assert before - budget.memory_left <= MEMORY_FOR_ONE
+        assert list(spool.batches()) == batches
+    assert whole // 2 <= budget.memory_left < whole - MEMORY_FOR_ONE
+    for spool in spools:
+        spool.close()
+    assert budget == SpoolBudget(tmp_path, disk_left=20 * MEMORY_FOR_ONE)
 
 
 def test_past_the_budget_all_frames_are_dropped(tmp_path):

@@ -23,6 +23,8 @@ MEMORY_TO_REWIND = 9 * MiB
 PIECE_BYTES = 256 * KiB
 _LENGTH_BYTES = 8
 _AS_IT_IS_BYTES = 32 * KiB
+_LEFT_FOR_OTHERS = MEMORY_FOR_ALL // 2
+"""Batches that are kept as they are never move to disk, so they may not take this much of the budget."""
 
 _encode_into = msgspec.msgpack.Encoder().encode_into
 _decode_batch = msgspec.msgpack.Decoder(MessageBatch).decode
@@ -155,8 +157,10 @@ class Spool(SpillBuffer):
     dropped = False
     failure: str | None = None
     """What the disk said, if that is why."""
-    _first: MessageBatch | None = None
-    """Kept as it is, if it is small. For a small file it is the only one."""
+    _first: tuple[MessageBatch, ...] = ()
+    """Kept as they are, which saves three copies. The later ones are encoded."""
+    _first_weight = 0
+    """What they take of the budget. One small batch is free."""
 
     def append(self, data: bytes | bytearray) -> None:
         if not self._stays_in_memory(len(data)) and self._in_memory + len(data) > self._budget.disk_left:
@@ -171,8 +175,14 @@ class Spool(SpillBuffer):
     def add_batch(self, batch: MessageBatch) -> None:
         if self.dropped:
             return
-        if not (self._first or self.size) and batch.weight <= _AS_IT_IS_BYTES:
-            self._first = batch
+        weight, spare = batch.weight, self._budget.memory_left - _LEFT_FOR_OTHERS
+        if not (self._first or self.size) and weight <= _AS_IT_IS_BYTES:
+            self._first = (batch,)
+        elif not self.size and weight <= min(self._memory_bytes, spare):
+            self._first += (msgspec.structs.replace(batch),)  # a copy holds no `texts`
+            self._first_weight += weight
+            self._memory_bytes -= weight
+            self._budget.memory_left -= weight
         else:
             frame = bytearray()
             _encode_into(batch, frame, _LENGTH_BYTES)
@@ -180,8 +190,7 @@ class Spool(SpillBuffer):
             self.append(frame)
 
     def batches(self) -> Iterator[MessageBatch]:
-        if self._first:
-            yield self._first
+        yield from self._first
         offset = 0
         while offset < self.size:
             length = int.from_bytes(self.read(offset, _LENGTH_BYTES))
@@ -189,7 +198,8 @@ class Spool(SpillBuffer):
             offset += _LENGTH_BYTES + length
 
     def close(self) -> None:
-        self.dropped, self._first = True, None
+        self._budget.memory_left += self._first_weight
+        self.dropped, self._first, self._first_weight = True, (), 0
         super().close()
 
     def _stays_in_memory(self, more: int) -> bool:

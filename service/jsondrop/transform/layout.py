@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache, reduce
-from itertools import chain
+from itertools import chain, compress
 from operator import or_
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 
@@ -17,7 +17,7 @@ MOST_PLACES = 2000
 DEEPEST = 32
 
 _COMPARED_ELEMENTS = 4
-_CONTAINERS = (dict, list)
+_CONTAINERS = frozenset((dict, list))
 _SCALARS: dict[Kind, Any] = {"string": str, "number": int | float, "boolean": bool}
 
 
@@ -74,8 +74,11 @@ def _exact(value: Any, opened: Ways | None, depth: int, room: list[int]) -> Layo
         room[0] -= len(value)
         if room[0] < 0 or not fits_a_struct("".join(value)) or _below(opened, None):
             raise NoLayout
-        inner = [(name, _exact(each, _below(opened, name), depth + 1, room)) for name, each in value.items()]
-        return Layout(_OBJECT, tuple(inner))
+        inner: dict[str, Layout | None] = dict.fromkeys(value)
+        holders = compress(value, map(_CONTAINERS.__contains__, map(type, value.values())))
+        for name in value.keys() & {way[0] for way in opened if way} if opened else holders:
+            inner[name] = _exact(value[name], _below(opened, name), depth + 1, room)
+        return Layout(_OBJECT, tuple(inner.items()))
     if value and type(value) is list:
         below = _below(opened, None)
         others = {_exact(each, below, depth + 1, [*room]) for each in value[1:_COMPARED_ELEMENTS]}
@@ -116,31 +119,35 @@ def _widened(layout: Layout | None, values: list[Any], depth: int, room: Iterato
 
 
 @lru_cache(32)
-def checker_of(layout: Layout | None) -> Callable[[bytes], object]:
-    """It takes a record, and raises DecodeError or RecursionError unless that has the layout."""
-    return msgspec.json.Decoder(_type_of(layout)).decode
+def checker_of(layout: Layout | None, tag: str | None = None) -> Callable[[bytes], object]:
+    """It takes a record, and raises DecodeError or RecursionError unless that has the layout.
+
+    With a `tag`, each decoded object is encoded with a first member of that name, whose value is 0.
+    """
+    return msgspec.json.Decoder(_type_of(layout, tag)).decode
 
 
-def _type_of(layout: Layout | None) -> Any:
+def _type_of(layout: Layout | None, tag: str | None) -> Any:
     if layout is None:
         return msgspec.Raw
     choices = [choice for kind, choice in _SCALARS.items() if kind in layout.kinds]
     if "array" in layout.kinds:
-        choices.append(list[_type_of(layout.elements)])  # type: ignore[misc]
+        choices.append(list[_type_of(layout.elements, tag)])  # type: ignore[misc]
     if "object" in layout.kinds:
-        choices.append(_object_type(layout))
+        choices.append(_object_type(layout, tag))
     return reduce(or_, choices) | None if choices else None
 
 
 @lru_cache(256)  # so a widened layout needs new types only where it has changed
-def _object_type(layout: Layout) -> Any:
+def _object_type(layout: Layout, tag: str | None) -> Any:
     if layout.other_names != "none" and not layout.members:
         name = (
             str if layout.other_names == "any" else Annotated[str, msgspec.Meta(pattern=layout.other_names)]
         )
-        return dict[name, _type_of(layout.others)]  # type: ignore[misc, valid-type]
-    types = {name: _type_of(inner) for name, inner in layout.members}
-    return struct_of(types, msgspec.UNSET, forbid_unknown_fields=layout.other_names == "none")
+        return dict[name, _type_of(layout.others, tag)]  # type: ignore[misc, valid-type]
+    types = {name: _type_of(inner, tag) for name, inner in layout.members}
+    tagged = {"tag_field": tag, "tag": 0} if tag else {}
+    return struct_of(types, msgspec.UNSET, forbid_unknown_fields=layout.other_names == "none", **tagged)
 
 
 def struct_of(types: dict[str, Any], default: Any = msgspec.NODEFAULT, **options: Any) -> Any:

@@ -65,10 +65,19 @@ class FlattenNames(QuickStep):
     def quickly(self, rows: RowBatch, scope: Scope) -> None:
         rows.texts, rows.members = object_lines(self.flattener(scope).flattened(rows.texts)), None
 
+    def gains_by_template(self, layout: Layout) -> bool:
+        """A template must look into arrays too."""
+        in_arrays = sum(map(len, layout.objects())) - (outside := _names_outside_arrays(layout))
+        return super().gains_by_template(layout) and 2 * in_arrays <= outside
+
     def flattener(self, scope: Scope, part: int = 0, parts: int = 1) -> Flattener:
         """For one part of rows that are put together from so many, each flattened by itself."""
         flattener = Flattener(self._separator, self._largest // parts)
         return scope.memory.setdefault((self, part, parts), flattener)  # type: ignore[no-any-return]
+
+
+def _names_outside_arrays(layout: Layout) -> int:
+    return len(layout.members) + sum(_names_outside_arrays(inner) for _, inner in layout.members if inner)
 
 
 class CleanNames(QuickStep):

@@ -19,6 +19,10 @@ from jsondrop.transform.scope import Scope
 from jsondrop.transform.step import Step, first_names
 
 
+def _less_first_comma(row: bytes) -> bytes:
+    return b"{" + row[2:] if row.startswith(b"{,") else row
+
+
 class Projection(QuickStep):
     def __init__(self, feed: Feed, largest: int, around: Surroundings) -> None:
         self._hidden = Hidden(feed.hidden_paths)
@@ -74,7 +78,7 @@ class Projection(QuickStep):
             sources = columns.add_to(rows, sources, RowNames(given, flat, flattener), scope)
             starts_empty |= not (at or self.levels[0].fields) and b"{" in rows.texts
         if starts_empty:
-            rows.texts = [b"{" + text[2:] if text.startswith(b"{,") else text for text in rows.texts]
+            rows.texts = list(map(_less_first_comma, rows.texts))
 
     def members_read(self) -> set[str] | None:
         names = first_names(self.levels[0].paths)

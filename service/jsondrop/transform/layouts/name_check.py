@@ -2,11 +2,12 @@
 
 import re
 from contextlib import suppress
-from typing import Any
+from itertools import compress
+from operator import not_
 
 import msgspec
 
-from jsondrop.jsontext import Column, as_lines, decode_each, encode_lines
+from jsondrop.jsontext import Column, as_lines, decode_each, encode_lines, occurrences
 from jsondrop.transform.batch.backoff import LEAST_BYTES, Backoff
 from jsondrop.transform.batch.containers import Irregular
 from jsondrop.transform.layout import Layout, NoLayout, checker_of, widened
@@ -14,11 +15,13 @@ from jsondrop.transform.rows import RowBatch
 
 _WIDE = 100
 """A Struct of more members is slower than a dict if they come in another order."""
+_COMPARED_BYTES = 4096
 _ESCAPED_NAME_OR_COLON = re.compile(rb'\\(?:u003[aA]|.[^"\\]*+":)')
-_NEW = 0.5
-"""Stands for a row that does not fit. No row that fits is a number."""
-
-_pack = msgspec.msgpack.Encoder().encode
+_TAG = "\x7f"
+"""A name that marks each object of the layout once it is encoded, and so tells it from one in a leaf."""
+_TAG_MEMBER = b'"\x7f":0,'
+_ANY_TAG = re.compile(rb'"\x7f":0,?')
+_EMPTY_OR_UNTAGGED = re.compile(rb'\{"(?!\x7f":0,)(.)')
 
 
 class NameCheck:
@@ -37,17 +40,15 @@ class NameCheck:
             return rows.checked[1]
         if _ESCAPED_NAME_OR_COLON.search(rows.texts[0]):  # a quick refusal
             raise Irregular
+        self._wait -= len(lines := as_lines(rows.texts))
         try:
-            values, new = self._decoded(rows.texts)
-            lines, again = as_lines(rows.texts), encode_lines(values)
+            unknown = self._unknown(rows.texts, lines)
+            new = list(map(msgspec.json.decode, unknown))
+            lines, again = as_lines(unknown), encode_lines(new)
         except (ValueError, RecursionError):  # half a surrogate pair, a huge number, or deep nesting
             raise Irregular from None
-        # A repeat or an escape shortens what fits the layout, and nothing lengthens it.
-        is_same = again == lines if new else len(again) == len(lines)
-        if not (is_same or _loses_no_name(lines, again)):
+        if again != lines and not _loses_no_name(lines, again.count(b":")):
             raise Irregular
-        self._is_slow |= self._is_wide and again != lines
-        self._wait -= len(lines)
         if new:
             known, self._layout = self._layout, None
             if self._wait <= 0 and self._backoff.is_due():
@@ -57,18 +58,29 @@ class NameCheck:
                 self._backoff.note(worked=bool(self._layout))
         return self._layout
 
-    def _decoded(self, texts: Column) -> tuple[list[Any], list[Any]]:
-        """All of them, and those that have new names."""
-        if self._layout and not self._is_slow:
-            values = decode_each(checker_of(self._layout), lambda _: _NEW, texts)
-            # MessagePack writes objects without braces, but leaves as they are. So this is a name in a leaf.
-            if b"{" not in (packed := _pack(values)) or packed.rfind(b'{"') < 0:
-                new = {at: msgspec.json.decode(texts[at]) for at, value in enumerate(values) if value is _NEW}
-                return [new.get(*each) for each in enumerate(values)] if new else values, [*new.values()]
-        return (values := list(map(msgspec.json.decode, texts))), values
+    def _unknown(self, texts: Column, lines: bytes) -> Column:
+        """Those that it cannot prove by the layout."""
+        if not self._layout or self._is_slow or _TAG.encode() in lines:
+            return texts
+        values, unknown = decode_each(checker_of(self._layout, _TAG), lambda _: None, texts), []
+        if not all(values):
+            unknown = list(compress(texts, map(not_, values)))
+            lines, values = as_lines(list(compress(texts, values))), list(filter(None, values))
+        others = _EMPTY_OR_UNTAGGED.findall(again := encode_lines(values))
+        if others.count(_TAG.encode()) < len(others):
+            return texts
+        tags = occurrences(again, _TAG.encode())
+        # A repeat or an escape shortens what fits the layout, and only the tags lengthen it.
+        lost = len(lines) + tags * len(_TAG_MEMBER) - len(others) - len(again)
+        if lost and not _loses_no_name(lines, again.count(b":") - tags):
+            raise Irregular
+        if self._is_wide:
+            start = _ANY_TAG.sub(b"", again[: 2 * _COMPARED_BYTES])
+            self._is_slow = start[:_COMPARED_BYTES] != lines[:_COMPARED_BYTES]
+        return unknown
 
 
-def _loses_no_name(lines: bytes, again: bytes) -> bool:
+def _loses_no_name(lines: bytes, colons_left: int) -> bool:
     """A repeated name takes a colon with it."""
     has_escape = b"\\" in lines and _ESCAPED_NAME_OR_COLON.search(lines)
-    return not has_escape and again.count(b":") == lines.count(b":")
+    return not has_escape and colons_left == lines.count(b":")
