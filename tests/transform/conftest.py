@@ -9,7 +9,7 @@ from jsondrop.transform.batch import wary_picker, wide
 from jsondrop.transform.batch.chain import Chain
 from jsondrop.transform.batch.selection import ColumnSelector
 from jsondrop.transform.fields.projection import Projection
-from jsondrop.transform.layouts import name_check
+from jsondrop.transform.layouts import name_check, template
 from jsondrop.transform.layouts import step as layouts
 from jsondrop.transform.layouts.template import Template
 from jsondrop.transform.names import CleanNames, FlattenNames
@@ -43,5 +43,6 @@ def worked(monkeypatch):
     monkeypatch.setattr(wide, "LEAST_MEMBERS", 5)
     monkeypatch.setattr(wide, "MEMBERS_FOR_A_READ_ONE", 0)
     monkeypatch.setattr(layouts, "SAMPLES", 2)
+    monkeypatch.setattr(template, "LEAST_SLICE", 2)
     monkeypatch.setattr(names, "_FEW", 1)
     return calls

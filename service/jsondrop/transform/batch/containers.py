@@ -38,6 +38,10 @@ class Irregular(Exception):
     """The faster way cannot prove its result for this batch, which must go a row at a time."""
 
 
+class Exact(list[Any]):
+    """Opened objects that encode back to the very bytes that they came from."""
+
+
 def objects_in(values: Column) -> "list[Members | None]":
     """None for any other kind of value."""
     return _opened(_objects, dict, values)
@@ -95,7 +99,9 @@ def _objects_without_repeats(texts: Column) -> "list[Members | None]":
     pairs = zip(objects, texts, strict=True)
     opened = objects if all(objects) else [inside or Raw(text) for inside, text in pairs]
     try:
-        if loses_no_member(as_lines(texts), encode_lines(opened)):
+        if (lines := as_lines(texts)) == (again := encode_lines(opened)):
+            return Exact(objects) if opened is objects else objects
+        if loses_no_member(lines, again):
             return objects
     except UnicodeEncodeError:
         pass

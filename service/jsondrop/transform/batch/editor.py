@@ -21,6 +21,7 @@ from jsondrop.jsontext import (
     take,
 )
 from jsondrop.transform.batch.containers import (
+    Exact,
     Irregular,
     LookupWithoutRepeats,
     arrays_in,
@@ -101,8 +102,12 @@ class ColumnEditor:
         return cls(root)
 
     def run(self, values: Column, scope: Scope, strays: Strays | None = None) -> list[Any]:
-        """An opened value is edited in place. A text comes back opened, unless it has nothing to edit."""
-        return _edited(self._root, values, scope, strays)
+        """An opened value is edited in place. A text comes back opened, if it has anything to edit."""
+        objects = objects_without_repeats(values) if self._root.named else None
+        results = _edited(self._root, values, scope, strays, objects)
+        if isinstance(objects, Exact) and 2 * sum(map(is_not, results, values)) > len(values):
+            return list(objects)  # the others too, as a column of one kind is quicker to work on
+        return results
 
 
 def _edited(

@@ -31,7 +31,7 @@ class WideObject(dict[str, Any]):
 
 def unread_in(rows: Column) -> frozenset[str]:
     """The names that may be in the runs of these opened rows, which one opener has seen."""
-    if WideObject not in set(map(type, rows)):
+    if WideObject not in map(type, rows):
         return frozenset()
     return next(row.unread for row in rows if type(row) is WideObject)
 

@@ -1,13 +1,12 @@
 """Proves that no name in a batch is repeated or escaped, at any depth, and tells which names there are."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import compress
-from operator import not_
 
 import msgspec
 
-from jsondrop.jsontext import Column, as_lines, decode_each, encode_lines, occurrences
+from jsondrop.jsontext import Column, as_lines, encode_lines, occurrences
 from jsondrop.transform.batch.backoff import LEAST_BYTES, Backoff
 from jsondrop.transform.batch.containers import Irregular
 from jsondrop.transform.layout import Layout, NoLayout, checker_of, widened
@@ -62,13 +61,22 @@ class NameCheck:
         """Those that it cannot prove by the layout."""
         if not self._layout or self._is_slow or _TAG.encode() in lines:
             return texts
-        values, unknown = decode_each(checker_of(self._layout, _TAG), lambda _: None, texts), []
-        if not all(values):
-            unknown = list(compress(texts, map(not_, values)))
-            lines, values = as_lines(list(compress(texts, values))), list(filter(None, values))
-        others = _EMPTY_OR_UNTAGGED.findall(again := encode_lines(values))
+        check, unknown = checker_of(self._layout, _TAG), list[bytes]()
+
+        def decoded() -> Iterator[object]:
+            """One at a time, so that each reuses the memory of the last."""
+            for text in texts:
+                try:
+                    yield check(text)
+                except msgspec.DecodeError:
+                    unknown.append(text)
+
+        others = _EMPTY_OR_UNTAGGED.findall(again := encode_lines(decoded()))
         if others.count(_TAG.encode()) < len(others):
             return texts
+        if unknown:
+            left_out = set(map(id, unknown))
+            lines = as_lines([text for text in texts if id(text) not in left_out])
         tags = occurrences(again, _TAG.encode())
         # A repeat or an escape shortens what fits the layout, and only the tags lengthen it.
         lost = len(lines) + tags * len(_TAG_MEMBER) - len(others) - len(again)

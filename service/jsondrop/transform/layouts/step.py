@@ -129,7 +129,7 @@ class _Done:
         indexes = list(compress(self.left, fits)) if fits else self.left
         self.left = list(compress(self.left, map(not_, fits))) if fits else ()
         if template.counts:
-            counts = template.counts(records)
+            counts = list(template.counts(records))
             self._rows += sum(counts)
             self._bytes += sum(map(mul, counts, map(len, take(self._texts, indexes))))
             self._bytes += sum(counts) * template.fixed_bytes

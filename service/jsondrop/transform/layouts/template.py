@@ -6,7 +6,7 @@ names that are made up here, never one from a record or a config.
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import compress, islice
+from itertools import compress, groupby, islice
 from operator import eq
 from typing import Annotated, Any
 
@@ -25,6 +25,7 @@ from jsondrop.jsontext import (
     encode_lines,
     fits_a_struct,
     members,
+    object_lines,
     occurrences,
     render,
     to_json,
@@ -33,7 +34,10 @@ from jsondrop.transform.layout import ONLY_NULL, Layout, NoLayout, slot, struct_
 from jsondrop.transform.scope import Scope
 from jsondrop.transform.step import Step
 
+LEAST_SLICE = 48
+
 _MOST_ARRAYS = 32
+_MEMBER = re.compile(r"([\w.]+)\.member_(\d+)")
 _OBJECT_START = b'{"'
 _JSON_IN_TEXT = re.compile(rb"\{\\")
 
@@ -47,16 +51,16 @@ class Template:
         arrays = record.arrays if explodes else ()
         exploded = [array for array in arrays if len(_rows_of(steps, _Placeholders(layout, array))) > 1]
         loops = "".join(f" for {record.arrays[array]} in {array}" for array in exploded)
-        names: dict[str, Any] = {}
+        names: dict[str, Any] = {"astuple": msgspec.structs.astuple}
         row = record.source_of(Raw(rows[0]), names)
         self.fixed_bytes = len(rows[0])
         """No less than what a row holds beside its record's values."""
         self._decode = msgspec.json.Decoder(record.type_of(layout, "v", exploded)).decode
-        self._rows: Callable[[list[Any]], list[Any]] = _for_each(row, loops, names)
-        self._objects: Callable[[list[Any]], list[int]] | None = None
+        self._rows: Callable[[list[Any]], Iterator[Any]] = _for_each(row, loops, names)
+        self._objects: Callable[[list[Any]], Iterator[int]] | None = None
         if is_whole:
             self._objects = _for_each(record.count_of(layout, "v"))
-        self.counts: Callable[[list[Any]], list[int]] | None = None
+        self.counts: Callable[[list[Any]], Iterator[int]] | None = None
         """If the steps explode: how many rows each decoded record gives."""
         if exploded:
             self.counts = _for_each(f"len([0{loops}])" if exploded[1:] else f"len({exploded[0]})")
@@ -68,7 +72,7 @@ class Template:
         if fits:
             records, texts = list(compress(records, fits)), list(compress(texts, fits))
         # The same bytes prove the names and their order, and the count that no leaf holds more names.
-        lines, objects = encode_lines(records), self._objects and self._objects(records)
+        lines, objects = encode_lines(records), self._objects and list(self._objects(records))
         if lines == as_lines(texts) and not (objects and _has_more_objects(lines, sum(objects))):
             return records, fits
         exact = list(map(eq, map(to_json, records), map(bytes, texts)))
@@ -78,8 +82,8 @@ class Template:
         verdicts = iter(exact)
         return list(compress(records, exact)), [fit and next(verdicts) for fit in fits] if fits else exact
 
-    def rows(self, records: list[Any]) -> list[bytes]:
-        return list(map(to_json, self._rows(records)))
+    def rows(self, records: list[Any]) -> Column:
+        return object_lines(encode_lines(self._rows(records)))
 
 
 class _Placeholders:
@@ -147,7 +151,8 @@ class _Placeholders:
         if not all(map(fits_a_struct, inside)):
             raise NoLayout
         names[name := f"Row{len(names)}"] = struct_of(dict.fromkeys(inside, Any))
-        return f"{name}({', '.join([self.source_of(member, names) for member in inside.values()])})"
+        arguments = _in_slices([self.source_of(member, names) for member in inside.values()])
+        return f"{name}({', '.join(arguments)})"
 
     def _arrays_of(self, part: Value, depth: int) -> Iterator[str]:
         """The record's array that the row's array, so many levels above this part, was made from."""
@@ -158,6 +163,21 @@ class _Placeholders:
         children: Iterable[Value] = elements(part) or () if inside is None else inside.values()
         for child in children:
             yield from self._arrays_of(child, depth + (inside is None))
+
+
+def _in_slices(sources: list[str]) -> Iterator[str]:
+    """Many members in a row of one object are taken at once, which also leaves less to compile."""
+    reached = [
+        (found[1], int(found[2]) - at) if (found := _MEMBER.fullmatch(s)) else None
+        for at, s in enumerate(sources)
+    ]
+    for alike, group in groupby(range(len(sources)), reached.__getitem__):
+        places = list(group)
+        if alike and len(places) >= LEAST_SLICE:
+            holder, shift = alike
+            yield f"*astuple({holder})[{places[0] + shift}:{places[-1] + shift + 1}]"
+        else:
+            yield from map(sources.__getitem__, places)
 
 
 def _has_more_objects(text: bytes, count: int) -> bool:
@@ -189,6 +209,6 @@ def _for_each(source: str, loops: str = "", names: dict[str, Any] | None = None)
             name = bound.setdefault(f"{name}.{part}", f"w{len(bound)}")
         return f"{name}.{last}"
 
-    source = re.sub(r"\bv(?:\.\w+)+", shorter, source)
+    source = re.sub(r"\bv(?:\.\w+){2,}", shorter, source)
     bindings = "".join(f" for {name} in [{way}]" for way, name in bound.items())
-    return eval(f"lambda records: [{source} for v in records{bindings}{loops}]", dict(names or {}))
+    return eval(f"lambda records: ({source} for v in records{bindings}{loops})", dict(names or {}))
