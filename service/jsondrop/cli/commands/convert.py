@@ -1,5 +1,6 @@
 """`jsondrop convert`: the service's own engine on one file, with no Kafka."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -46,6 +47,7 @@ def command(
     and 4 if rejected.
     """
     keep_freed_buffers()
+    gc.set_threshold(50_000)  # records make many short-lived objects, and no cycles
     feed = named_feed(config_path, feed_name)
     output = None if output == Path("-") else output
     if report == Path("-"):
