@@ -50,8 +50,8 @@ class TopicFacts:
     retention_ms: int | None = None
     """None if it deletes nothing for the age of its timestamp."""
     overwrites_times: bool = False
-    keeps_snappy: bool = False
-    """It stores such a batch as it comes, so its limit is on the size that was sent."""
+    compression: str = ""
+    """Its `compression.type`. Unless that is `producer` or a batch's own, the broker packs the batch anew."""
 
     @property
     def max_message_bytes(self) -> int:
@@ -122,7 +122,7 @@ class Topics:
             lead,
             _least(timed, "retention.ms") if "delete" in configs["cleanup.policy"] else None,
             overwrites,
-            configs.get("compression.type") in ("producer", "snappy"),
+            configs.get("compression.type") or "",
         )
 
     async def ensure(

@@ -27,6 +27,7 @@ ROUTING = Routing(SOURCE, FILE_ID, "own", {"own": 7, "other": 1})
 # Either side of each size at which a length takes another byte.
 SIZES = [0, 0, 1, 5, 5, 20, 63, 64, 300]
 LARGE = [8191, 8192, 70_000]
+PACKED = batches._FillingBatch._packed
 
 
 @pytest.fixture(autouse=True)
@@ -155,21 +156,39 @@ def test_plain_messages_and_others_stay_in_order(file):
         assert_same_bytes(file, topics_of())
 
 
-@pytest.mark.parametrize(("keeps_snappy", "most_uncompressed"), [(True, 4_000_000), (False, 180_000)])
+@pytest.mark.parametrize("codec", ["snappy", "lz4"])
+@pytest.mark.parametrize("stored_as", ["producer", "snappy", "lz4"])
 @pytest.mark.parametrize("noisy", [False, True])
-def test_snappy_fills_a_batch_after_compression_unless_the_topic_would_undo_it(
-    keeps_snappy, most_uncompressed, noisy
-):
-    rng, topics = random.Random(1), topics_of(limit=200_000, keeps_snappy=keeps_snappy)
+def test_a_batch_is_filled_after_compression_unless_the_topic_would_undo_it(codec, stored_as, noisy):
+    rng, topics = random.Random(1), topics_of(limit=200_000, compression=stored_as)
+    most_uncompressed = 4_000_000 if stored_as in ("producer", codec) else 180_000
     texts = [b64encode(rng.randbytes(3000)) if noisy and n > 20 else b"x" * 4000 for n in range(1100)]
     lines = [b'{"a":"%b"}\n' % text for text in texts]
     file = [MessageBatch(b"".join(lines[at : at + 10]), 10, 10, at + 1) for at in range(0, len(lines), 10)]
-    stamped = [each.stamped(*PRODUCER) for each in sealed(file, topics, "snappy")]
+    stamped = [each.stamped(*PRODUCER) for each in sealed(file, topics, codec)]
     read = [[(r.timestamp, r.key, r.value, list(r.headers)) for r in DefaultRecordBatch(s)] for s in stamped]
     assert list(chain(*read)) == one_by_one(file, topics)["own", 0]
     assert max(map(len, stamped)) <= 180_000
     largest = 4000 * max(map(len, read))
     assert largest <= most_uncompressed and (noisy or largest > most_uncompressed * 0.6)
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.sampled_from(["snappy", "lz4"]), st.integers(), st.booleans())
+def test_a_block_that_shrinks_less_than_those_before_it_goes_whole_to_the_next_batch(codec, seed, timed):
+    rng, topics, file = random.Random(seed), topics_of(limit=200_000, compression="producer"), []
+    for at, noise in enumerate([*[0] * 20, 6000, 6000, 6000, *rng.choices([0, 300, 6000], k=5)]):
+        lines = (b'{"a":"%-8000b"}\n' % b64encode(rng.randbytes(noise)) for _ in range(10))
+        times = rng.choices(range(NOW), k=10) if timed else None
+        file.append(MessageBatch(b"".join(lines), 10, 10, 10 * at + 1, timestamps=times))
+    with patch.object(batches._FillingBatch, "_packed", autospec=True, side_effect=PACKED) as packed:
+        stamped = [each.stamped(*PRODUCER) for each in sealed(file, topics, codec)]
+    assert sum(call.args[2] for call in packed.call_args_list) > 10 * len(file)  # some were packed twice
+    assert max(map(len, stamped)) <= 180_000
+    read = [list(DefaultRecordBatch(each)) for each in stamped]
+    assert all([r.offset for r in each] == list(range(len(each))) for each in read)
+    found = [(r.timestamp, r.key, r.value, list(r.headers)) for r in chain(*read)]
+    assert found == one_by_one(file, topics)["own", 0]
 
 
 @pytest.mark.parametrize("timed", [False, True])

@@ -5,6 +5,7 @@ import time
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import accumulate, repeat
 from operator import add
 from typing import Any, NamedTuple, TypeAlias
@@ -12,19 +13,14 @@ from typing import Any, NamedTuple, TypeAlias
 from fastcrc import crc32
 
 from jsondrop.encode import FRAME_BYTES, MOST_RECORDS, PlainRecords, framed
-from jsondrop.kafka.producer.compression import (
-    AT_ONCE,
-    CODECS,
-    SNAPPY,
-    SNAPPY_HEADER,
-    most_snappy_bytes,
-    snappy_block,
-)
+from jsondrop.kafka.producer.compression import CODECS, UNCOMPRESSED, Codec
 from jsondrop.kafka.topics import TopicFacts
 
 Place: TypeAlias = tuple[str, int]
 """A topic and a partition."""
 Times: TypeAlias = Sequence[int | None]
+_Frame: TypeAlias = Callable[[int, int], bytes]
+"""From the first offset and the batch's first time to a block of framed records."""
 
 BATCH_BYTES = 1_000_000
 UNCOMPRESSED_BYTES = 4_000_000
@@ -80,50 +76,64 @@ class OpenBlock:
 
 
 class _FillingBatch:
-    """Blocks of framed records. With snappy each is compressed as it comes, so that more of them fit."""
+    """Blocks of framed records. Where the codec can, each is compressed as it comes, so that more fit."""
 
-    def __init__(self, topic: TopicFacts, partition: int, codec: int) -> None:
+    def __init__(self, topic: TopicFacts, partition: int, codec: Codec) -> None:
         self._place = topic.name, partition
         self._capacity = _capacity(topic)
-        self._most_uncompressed = UNCOMPRESSED_BYTES if topic.keeps_snappy else self._capacity
-        self._codec = codec
-        self._blocks: list[bytes] = []
+        is_stored_as_sent = topic.compression in ("producer", codec.name)
+        self._most_uncompressed = UNCOMPRESSED_BYTES if is_stored_as_sent else self._capacity
+        self.codec = codec
+        self._blocks: list[Any] = []
         self._uncompressed = 0
-        self.size = self.records = 0
-        self.times: tuple[int, int] | None = None
+        self._times: tuple[int, int] | None = None
+        self.size = self._records = 0
 
-    def takes(self, count: int, size: int) -> bool:
-        at_most = most_snappy_bytes(size) if self._codec == SNAPPY and self.records else size
-        return (
-            self.size + at_most <= self._capacity
-            and self._uncompressed + size <= self._most_uncompressed
-            and self.records + count <= MOST_RECORDS
-        )
-
-    def append(self, block: bytes, count: int) -> bool:
-        """False if the batch must end with this block."""
-        codec, self._uncompressed = self._codec, self._uncompressed + len(block)
-        # A record that may need the capacity's margin stays as it is.
-        if not self.records and count == 1 and len(block) > self._capacity * 3 // 4:
-            self._codec = 0
-        elif codec == SNAPPY:
-            packed = snappy_block(block)
-            if self.records or len(SNAPPY_HEADER) + len(packed) < len(block):
-                block = packed
-            else:
-                self._codec = 0
-        self._blocks.append(block)
-        self.size += len(block)
-        self.records += count
-        return self._codec == codec
+    def take(self, count: int, size: int, times: list[int] | None, frame: _Frame) -> bool:
+        """False if the block needs a new batch. `size` is the most that it can have before compression."""
+        if self._records and not self._may_take(count, size, timed=bool(times)):
+            return False
+        first, latest = self._times or ((times[0], times[0]) if times else (0, 0))
+        block = frame(self._records, first)
+        packed = self._packed(block, count)
+        if self._records and self.size + len(packed) > self._capacity:
+            return False
+        self._blocks.append(packed)
+        self._uncompressed += len(block)
+        self._times = (first, max(latest, max(times))) if times else None
+        self.size += len(packed)
+        self._records += count
+        return True
 
     def sealed(self) -> SealedBatch:
-        codec = self._codec
-        payload = b"".join([SNAPPY_HEADER, *self._blocks] if codec == SNAPPY else self._blocks)
-        if compress := AT_ONCE.get(codec):
-            packed = bytes(memoryview(compress(payload)))
-            payload, codec = (packed, codec) if len(packed) < len(payload) else (payload, 0)
-        return SealedBatch(self._place, self.records, self.times, payload, codec)
+        codec = self.codec
+        payload = b"".join([codec.header, *self._blocks, codec.end])
+        if codec.at_once:
+            packed = bytes(memoryview(codec.at_once(payload)))
+            payload, codec = (packed, codec) if len(packed) < len(payload) else (payload, UNCOMPRESSED)
+        return SealedBatch(self._place, self._records, self._times, payload, codec.number)
+
+    def _may_take(self, count: int, size: int, *, timed: bool) -> bool:
+        """If the block shrinks as the earlier ones did."""
+        return (
+            self.size + size * self.size // self._uncompressed <= self._capacity
+            and self._uncompressed + size <= self._most_uncompressed
+            and self._records + count <= MOST_RECORDS
+            and bool(self._times) == timed
+        )
+
+    def _packed(self, block: bytes, count: int) -> Any:
+        """The first block decides whether the batch is compressed."""
+        codec = self.codec
+        # A record that may need the capacity's margin stays as it is.
+        if self._records or count > 1 or len(block) <= self._capacity * 3 // 4:
+            if not codec.block:
+                return block
+            packed = codec.block(block)
+            if self._records or len(codec.header) + len(packed) + len(codec.end) < len(block):
+                return packed
+        self.codec = UNCOMPRESSED
+        return block
 
 
 class Batcher:
@@ -173,13 +183,12 @@ class Batcher:
         if (place := (topic.name, partition)) in self.open:
             self._close(place)
         count, size = len(records.values), records.most_bytes
-        if count > 1 and not _FillingBatch(topic, partition, 0).takes(count, 2 * size):
+        if count > 1 and (count > MOST_RECORDS or 2 * size > _capacity(topic)):
             for half in records.halves():
                 self.add_plain(topic, partition, half)
             return
         self.size += size
-        batch = self._batch_for(topic, partition, count, size, timed=False)
-        self._append(place, records.framed(batch.records), count)
+        self._add_block(topic, partition, count, size, None, lambda offset, _: records.framed(offset))
 
     def take_sealed(self) -> list[SealedBatch]:
         taken, self.sealed = self.sealed, []
@@ -214,29 +223,22 @@ class Batcher:
 
     def _close(self, place: Place) -> None:
         block = self.open.pop(place)
-        count, times = len(block.bodies), _all_times(block)
-        batch = self._batch_for(block.topic, place[1], count, block.size, timed=bool(times))
-        if times:
-            first, latest = batch.times or (times[0], times[0])
-            batch.times = first, max(latest, max(times))
-        first = batch.times[0] if batch.times else 0
-        self._append(place, framed(block.bodies, times, batch.records, first), count)
+        times = _all_times(block)
+        frame = partial(framed, block.bodies, times)
+        self._add_block(block.topic, place[1], len(block.bodies), block.size, times, frame)
 
-    def _batch_for(
-        self, topic: TopicFacts, partition: int, count: int, size: int, *, timed: bool
-    ) -> _FillingBatch:
+    def _add_block(
+        self, topic: TopicFacts, partition: int, count: int, size: int, times: list[int] | None, frame: _Frame
+    ) -> None:
         batch = self._filling.get(place := (topic.name, partition))
-        if not (batch and batch.takes(count, size) and bool(batch.times) == timed):
+        before = batch.size if batch else 0
+        if not (batch and batch.take(count, size, times, frame)):
             self._seal(place)
             batch = self._filling[place] = _FillingBatch(topic, partition, self._codec)
-        return batch
-
-    def _append(self, place: Place, block: bytes, count: int) -> None:
-        batch = self._filling[place]
-        self._packed -= batch.size
-        goes_on = batch.append(block, count)
-        self._packed += batch.size
-        if not goes_on:
+            batch.take(count, size, times, frame)
+            before = 0
+        self._packed += batch.size - before
+        if batch.codec is not self._codec:  # the next block may well shrink
             self._seal(place)
 
     def _seal(self, place: Place) -> None:
