@@ -4,6 +4,18 @@ from random import Random
 from jsondrop.jsontext import compaction
 
 
+def test_depth_is_exact_in_a_large_record_whether_or_not_a_string_holds_a_bracket():
+    for rng in map(Random, range(100)):
+        texts, depth = rng.choice([["", "a"], ["", "a", "]", "}{"]]), rng.randrange(2, 30)
+        value = [{rng.choice(texts): rng.choice(texts)} for _ in range(rng.choice([1, 900]))]
+        for _ in range(depth - 2):
+            value = rng.choice([[rng.choice(texts), value], {rng.choice(texts): value}])
+        written = json.dumps(value).encode()
+        assert compaction.deeper_than(depth - 1, written) and not compaction.deeper_than(depth, written)
+        plain = b"".join(written.split(b'"')[::2]).translate(compaction._ONE_KIND, compaction._NOT_STRUCTURE)
+        assert compaction._outside_strings(written) == plain
+
+
 def test_depth_is_exact_however_many_escapes_hide_quotes_and_brackets():
     for rng in map(Random, range(300)):
 

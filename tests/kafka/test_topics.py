@@ -15,7 +15,9 @@ from jsondrop.model.errors import Unavailable
 async def test_workers_that_create_a_topic_together_all_get_it(rig, cluster_of):
     name, configs = rig.topic("new"), {"max.message.bytes": 5000, "cleanup.policy": "compact"}
     made = await asyncio.gather(*(Topics(cluster_of()).ensure(name, 3, configs) for _ in range(3)))
-    facts = TopicFacts(name, 3, 5000, "compact", id=made[0].id, most_lead_ms=3_600_000, compression="producer")
+    facts = TopicFacts(
+        name, 3, 5000, "compact", id=made[0].id, most_lead_ms=3_600_000, compression="producer"
+    )
     assert made == [facts] * 3
 
 

@@ -16,6 +16,7 @@ _ONE_KIND = bytes.maketrans(b"{}", b"[]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _DEPTH_CHANGE = {ord("["): 1, ord("]"): -1}
 _PEELED_LEVELS = 8
+_SAMPLE_BYTES = 2 * KiB
 _ESCAPED_QUOTE = re.compile(rb'\\[\\"]')
 _RARE = 40
 """Bytes to an escape."""
@@ -59,14 +60,11 @@ def compact_by_hand(text: bytes) -> bytes:
 def deeper_than(limit: int, value: bytes) -> bool:
     if len(value) <= 2 * limit:
         return False
-    has_many = len(value) > _SLICE_BYTES and value.count(b"{", 0, _SLICE_BYTES // 4) > limit
+    # Counting costs half as much as the rest, so it is left out where a sample says that it will not help.
+    has_many = value.count(b"{", 0, _SAMPLE_BYTES) * (len(value) // _SAMPLE_BYTES) > limit
     if not has_many and occurrences(value, b"[") + occurrences(value, b"{") <= limit:
         return False
-    if b"\\" in value:
-        value = _without_escaped_quotes(value)
-    # Dropping two quotes in a row leaves each bracket on its side of a string's edge.
-    brackets = value.translate(_ONE_KIND, _NOT_STRUCTURE).replace(b'""', b"")
-    brackets = b"".join(brackets.split(b'"')[::2])
+    brackets = _outside_strings(_without_escaped_quotes(value) if b"\\" in value else value)
     for peeled in range(_PEELED_LEVELS):
         if peeled + len(brackets) // 2 <= limit:
             return False
@@ -74,6 +72,16 @@ def deeper_than(limit: int, value: bytes) -> bool:
             return True
         brackets = brackets.replace(b"[]", b"")
     return _PEELED_LEVELS + max(accumulate(map(_DEPTH_CHANGE.__getitem__, brackets)), default=0) > limit
+
+
+def _outside_strings(text: bytes) -> bytes:
+    """Its brackets and braces, all as brackets. It has no escaped quote."""
+    marks = text.translate(_ONE_KIND, _NOT_STRUCTURE)
+    brackets = marks.translate(None, b'"')
+    if len(brackets) + 2 * marks.count(b'""') == len(marks):  # no string holds one
+        return brackets
+    # Dropping two quotes in a row leaves each bracket on its side of a string's edge.
+    return b"".join(marks.replace(b'""', b"").split(b'"')[::2])
 
 
 def _without_escaped_quotes(text: bytes) -> bytes:

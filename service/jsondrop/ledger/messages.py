@@ -9,13 +9,15 @@ from jsondrop.encode import PlainRecords, message_bodies
 from jsondrop.jsontext import take
 from jsondrop.kafka import Batcher, TopicFacts, partition_of, partitions_of
 from jsondrop.ledger.format import Job
-from jsondrop.model import MessageBatch
+from jsondrop.model import Checksum, MessageBatch
 
 _Columns = Sequence[Any]
 """Each is a list, or None."""
 
 HELD_BYTES = 4 * MiB
 """The most memory that one transaction's messages take."""
+SENT_BYTES = 12 * MiB
+"""About the most in one transaction, which a slow network must carry within a minute."""
 SHARING_BYTES = 32 * KiB
 """Fewer share their Kafka batch with other files."""
 
@@ -53,17 +55,27 @@ class PendingMessages:
         self.counts: Counter[str] = Counter()
         self.times: dict[str, tuple[int, int]] = {}
         """The oldest and the newest timestamp for each topic."""
+        self.checksum = Checksum(0, {})
+        """Of the file's messages, up to the last of these."""
 
     def following(self) -> "PendingMessages":
         """An empty one for the same file."""
-        return PendingMessages(self.routing, self.topics, self._compression)
+        following = PendingMessages(self.routing, self.topics, self._compression)
+        following.checksum = self.checksum
+        return following
 
     def fills(self, transaction_bytes: int) -> bool:
         """That limit is on their size before compression."""
         size = self.batches.size + _BYTES_BESIDE_A_RECORD * self.counts.total()
-        return size >= transaction_bytes or self.batches.weight >= HELD_BYTES
+        return (
+            size >= transaction_bytes
+            or self.batches.packed >= SENT_BYTES
+            or self.batches.weight >= HELD_BYTES
+        )
 
-    def add(self, batch: MessageBatch) -> None:
+    def add(self, batch: MessageBatch, *, are_dead_letters: bool = False) -> None:
+        if not are_dead_letters:
+            self.checksum = self.checksum.extended(batch)
         source, file_id, own_topic, _ = self.routing
         if len(batch.lines) >= SHARING_BYTES and (plain := PlainRecords.of(batch, source, file_id)):
             self.counts[own_topic] += batch.count

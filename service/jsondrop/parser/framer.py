@@ -121,7 +121,12 @@ class Framer:
         if block := self._cutter.lines():
             yield from self._walker.block(block, self._plan.root)
             self._note_values(block.each_on_one_line)
-            if self._by_line and self._collector.refuse_broken_lines(window, after_good=True):
+            was_cut_short = len(block.text) < window.block_bytes // 4
+            if (
+                was_cut_short
+                and self._by_line
+                and self._collector.refuse_broken_lines(window, after_good=True)
+            ):
                 yield from self._refuse_more_lines()
         elif fault := (yield from self._line_fault()):
             yield from self._refuse_up_to(NEWLINES, fault)

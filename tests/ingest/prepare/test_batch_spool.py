@@ -11,15 +11,16 @@ from jsondrop.ingest.prepare.batch_spool import BatchSpool
 from jsondrop.ledger.messages import PendingMessages
 from jsondrop.model.checksum import Checksum
 from jsondrop.model.errors import Unavailable
+from jsondrop.model.messages import MessageBatch
 from jsondrop.pipeline.spool import Spool, SpoolBudget
 from tests.kafka.producer.test_batches import ROUTING, message_batches, plain_batches, topics_of
 from tests.support.deliveries import assert_arrived_once, fresh_reads, lines
 from tests.support.patched import patched
 
 
-def contents(messages, checksum):
+def contents(messages):
     messages.batches.seal_all()
-    return list(messages.batches.whole_batches()), messages.counts, messages.times, checksum
+    return list(messages.batches.whole_batches()), messages.counts, messages.times, messages.checksum
 
 
 def with_every_time(batch):
@@ -42,16 +43,27 @@ def test_the_spool_gives_back_each_transaction_with_its_checksum(file, transacti
             pending.add(batch)
             checksum = checksum.extended(batch)
             if pending.fills(transaction_bytes) or batch is file[-1]:
-                expected.append(contents(pending, checksum))
+                assert pending.checksum == checksum
+                expected.append(contents(pending))
                 pending = pending.following()
         spooled.end_transaction()
         transactions = list(spooled.transactions())
-        assert [contents(*each) for each in transactions] == expected
+        assert [contents(each) for each in transactions] == expected
         spooled.keep_the_latest()
-    assert contents(*transactions.pop()) == expected[-1]
+    assert contents(transactions.pop()) == expected[-1]
     for earlier in transactions:
         with pytest.raises(Unavailable):
-            contents(*earlier)
+            contents(earlier)
+
+
+def test_a_transaction_ends_at_its_size_as_sent_though_its_batches_have_left_memory(monkeypatch):
+    monkeypatch.setattr("jsondrop.ledger.messages.SENT_BYTES", 150_000)
+    with closing(Spool(SpoolBudget())) as spool:
+        spooled = BatchSpool(spool, PendingMessages(ROUTING, topics_of(limit=20_000), "none"), 10**9)
+        for first in range(1, 400, 40):
+            spooled.add(MessageBatch(b'{"a":"%1000d"}\n' % first * 40, 40, 40, first))
+        spooled.end_transaction()
+        assert [each.counts["own"] for each in spooled.transactions()] == [160, 160, 80]
 
 
 def test_spooled_batches_outlast_a_lost_answer_and_end_with_the_dead_letters(rig, proxy):

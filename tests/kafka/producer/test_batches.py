@@ -177,11 +177,14 @@ def test_a_batch_is_filled_after_compression_unless_the_topic_would_undo_it(code
 @given(st.sampled_from(["snappy", "lz4"]), st.integers(), st.booleans())
 def test_a_block_that_shrinks_less_than_those_before_it_goes_whole_to_the_next_batch(codec, seed, timed):
     rng, topics, file = random.Random(seed), topics_of(limit=200_000, compression="producer"), []
-    for at, noise in enumerate([*[0] * 20, 6000, 6000, 6000, *rng.choices([0, 300, 6000], k=5)]):
+    for at, noise in enumerate([*[0] * 20, 5000, 5000, 5000, *rng.choices([0, 300, 6000], k=5)]):
         lines = (b'{"a":"%-8000b"}\n' % b64encode(rng.randbytes(noise)) for _ in range(10))
         times = rng.choices(range(NOW), k=10) if timed else None
         file.append(MessageBatch(b"".join(lines), 10, 10, 10 * at + 1, timestamps=times))
-    with patch.object(batches._FillingBatch, "_packed", autospec=True, side_effect=PACKED) as packed:
+    with (
+        patch.object(batches, "BLOCK_BYTES", 80_000),
+        patch.object(batches._FillingBatch, "_packed", autospec=True, side_effect=PACKED) as packed,
+    ):
         stamped = [each.stamped(*PRODUCER) for each in sealed(file, topics, codec)]
     assert sum(call.args[2] for call in packed.call_args_list) > 10 * len(file)  # some were packed twice
     assert max(map(len, stamped)) <= 180_000

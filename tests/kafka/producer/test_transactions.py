@@ -256,7 +256,8 @@ async def test_a_position_is_the_offset_after_its_record_across_batches(rig, mak
 async def test_batches_built_beforehand_keep_their_order_and_can_be_sent_again(
     rig, make_topic, open_producer
 ):
-    topic, own = await make_topic(configs={"max.message.bytes": 2000}), [b"%300d" % n for n in range(12)]
+    topic = await make_topic(configs={"max.message.bytes": 2000})
+    own = [random.Random(n).randbytes(200).ljust(300) for n in range(12)]
     batches = Batcher("snappy")
     batches.add(topic, 0, bare_bodies([None] * 12, own))
     assert batches.sealed and batches.open

@@ -14,8 +14,6 @@ from jsondrop.pipeline import Spool
 
 FILLING_BYTES = 3 * MiB
 """Past this, the batches of many partitions go to the spool before they are full."""
-SENT_BYTES = 12 * MiB
-"""About the most in one transaction, which a slow network must carry within a minute."""
 
 _Stored = tuple[SealedBatch, int, int]
 """A batch without its payload, and that one's offset and size in the spool."""
@@ -35,24 +33,21 @@ class BatchSpool:
         self._spool = spool
         self._pending = empty
         self._transaction_bytes = transaction_bytes
-        self._checksum = Checksum(0, {})
         self._batches: list[_Stored] = []
         """Of the transaction that is being built."""
         self._latest: list[_Stored] = []
         """Of the one that was last given out."""
         self._contents: list[tuple[int, int]] = []
-        self._start = 0
         self._kept: dict[int, bytes] = {}
 
     def add(self, batch: MessageBatch) -> None:
         if not self._spool.dropped:
-            self._checksum = self._checksum.extended(batch)
             self._pending.add(batch)
             self._store_sealed()
             if self._pending.batches.weight >= FILLING_BYTES:
                 self._pending.batches.seal_blocks()
                 self._store_sealed()
-            if self._pending.fills(self._transaction_bytes) or self._spool.size - self._start >= SENT_BYTES:
+            if self._pending.fills(self._transaction_bytes):
                 self.end_transaction()
 
     def end_transaction(self) -> None:
@@ -60,21 +55,21 @@ class BatchSpool:
         if pending.counts:
             pending.batches.seal_all()
             self._store_sealed()
-            contents = _Contents(self._batches, pending.counts, pending.times, self._checksum)
+            contents = _Contents(self._batches, pending.counts, pending.times, pending.checksum)
             self._contents.append(self._store(msgspec.msgpack.encode(contents)))
-            self._pending, self._batches, self._start = pending.following(), [], self._spool.size
+            self._pending, self._batches = pending.following(), []
 
-    def transactions(self) -> Iterator[tuple[PendingMessages, Checksum]]:
-        """Each with the checksum up to its last message. Its batches are read only as they are sent."""
+    def transactions(self) -> Iterator[PendingMessages]:
+        """Their batches are read only as they are sent."""
         for place in self._contents:
             contents = msgspec.msgpack.decode(self._spool.read(*place), type=_Contents)
             messages = self._pending.following()
             messages.counts.update(contents.counts)
-            messages.times = contents.times
+            messages.times, messages.checksum = contents.times, contents.checksum
             self._latest = contents.batches
             for batch, offset, size in contents.batches:
                 messages.batches.add_stored(partial(self._load, batch, offset, size), size)
-            yield messages, contents.checksum
+            yield messages
 
     def keep_the_latest(self) -> None:
         """In memory. The writer finishes a transaction that it has begun, even if the spool is closed."""

@@ -40,8 +40,6 @@ class Commits:
         self.topics = topics
         self._dead_letter_topic = dead_letter_topic
         self._pending = PendingMessages(Routing.of(job), topics, task.context.cluster.settings.compression)
-        self._checksum: Checksum | None = None
-        """Up to the last pending message."""
         self._under_way: asyncio.Task[None] | None = None
         self._spool: BatchSpool | None = None
         self._with_the_writer = False
@@ -51,6 +49,10 @@ class Commits:
         if not isinstance(self.state, Publishing):
             self.state = await self.task.move(self.state, Publishing(self.state.history, self.job))
 
+    def go_on_from(self, job: Job) -> None:
+        """Before the first `add`: the messages to come follow those that it has committed."""
+        self.job, self._pending.checksum = job, Checksum(job.checksum, job.checksums)
+
     async def add(self, batch: MessageBatch) -> None:
         if self._pending.fills(self.task.slot.lane.transaction_bytes):
             self._pending.batches.seal_all()
@@ -59,16 +61,13 @@ class Commits:
             self._pending = self._pending.following()
         elif self._under_way and self._under_way.done():
             await self.settle()
-        if not (batch.topics and batch.topics[0] == self._dead_letter_topic):
-            self._checksum = (self._checksum or Checksum(self.job.checksum, self.job.checksums)).extended(
-                batch
-            )
-        self._pending.add(batch)
+        are_dead_letters = bool(batch.topics and batch.topics[0] == self._dead_letter_topic)
+        self._pending.add(batch, are_dead_letters=are_dead_letters)
 
     async def add_spooled(self, spool: BatchSpool) -> None:
         """All of a file's messages."""
         self._spool = spool
-        for self._pending, self._checksum in spool.transactions():
+        for self._pending in spool.transactions():
             if (job := self._advanced()).committed < job.receipt.messages_published:
                 await self._commit(job, self._pending)
 
@@ -116,12 +115,10 @@ class Commits:
 
     def _advanced(self) -> Job:
         job = counted_in(self.job, self._pending.counts, self.topics)
-        if not self._checksum:
+        if not (count := self._count_of(self._pending)):
             return job
-        committed = job.committed + self._count_of(self._pending)
-        return replace(
-            job, committed=committed, checksum=self._checksum.lines, checksums=self._checksum.columns
-        )
+        lines, columns = self._pending.checksum
+        return replace(job, committed=job.committed + count, checksum=lines, checksums=columns)
 
     def _count_of(self, messages: PendingMessages) -> int:
         return sum(count for topic, count in messages.counts.items() if topic != self._dead_letter_topic)

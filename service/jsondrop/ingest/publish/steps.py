@@ -63,7 +63,8 @@ async def _add_messages(out: Commits, prepared: Prepared) -> None:
     if messages_held(out.job, prepared.feed) < out.job.committed:
         await _send_lost_messages(out, prepared)
     async with aclosing(prepared.messages()) as batches:
-        out.job, rest, shift = await _skip_committed(out.task, out.job, prepared, batches)
+        job, rest, shift = await _skip_committed(out.task, out.job, prepared, batches)
+        out.go_on_from(job)
         for batch in rest:
             await out.add(batch)
         while not is_cut_short(out.job.receipt) and (more := await anext(batches, None)):

@@ -147,12 +147,15 @@ class Batcher:
         self.open: dict[Place, OpenBlock] = {}
         self.size = 0
         """Of all its records, before compression."""
-        self._packed = 0
+        self.packed = 0
+        """Of its batches as they are sent, with those that have been taken."""
+        self._taken = 0
 
     @property
     def weight(self) -> int:
         """About the memory that they take, with the stored ones."""
-        return self._packed + sum(b.size + _BYTES_BESIDE_A_BODY * len(b.bodies) for b in self.open.values())
+        in_blocks = sum(b.size + _BYTES_BESIDE_A_BODY * len(b.bodies) for b in self.open.values())
+        return self.packed - self._taken + in_blocks
 
     def add(
         self, topic: TopicFacts, partition: int, bodies: Sequence[bytes], times: Times | None = None
@@ -192,13 +195,13 @@ class Batcher:
 
     def take_sealed(self) -> list[SealedBatch]:
         taken, self.sealed = self.sealed, []
-        self._packed -= sum(len(batch.payload) for batch in taken)
+        self._taken += sum(len(batch.payload) for batch in taken)
         return taken
 
     def add_stored(self, load: Callable[[], SealedBatch], size: int) -> None:
         """One that waits elsewhere until it is sent. These come before all others."""
         self._stored.append(load)
-        self._packed += size
+        self.packed += size
 
     def whole_batches(self) -> Iterator[SealedBatch]:
         """With every record but those in `open`."""
@@ -237,14 +240,14 @@ class Batcher:
             batch = self._filling[place] = _FillingBatch(topic, partition, self._codec)
             batch.take(count, size, times, frame)
             before = 0
-        self._packed += batch.size - before
+        self.packed += batch.size - before
         if batch.codec is not self._codec:  # the next block may well shrink
             self._seal(place)
 
     def _seal(self, place: Place) -> None:
         if batch := self._filling.pop(place, None):
             self.sealed.append(batch.sealed())
-            self._packed += len(self.sealed[-1].payload) - batch.size
+            self.packed += len(self.sealed[-1].payload) - batch.size
 
 
 def _capacity(topic: TopicFacts) -> int:
