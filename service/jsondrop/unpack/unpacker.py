@@ -108,15 +108,17 @@ class Unpacker:
         if not (within := self._within):
             within = self._within = Decompressor(_IN_A_MEMBER)
             self._member = Member(part.name, Transcoder(self._feed.charset))
+        piece = None
         for data in within.finish() if part.last else within.feed(part.data):
             if within.content in _NESTED:
                 advice = "send it by itself, or leave it out with members"
                 raise BadFile("archive", f"the archive holds a nested {within.content} archive; {advice}")
-            yield self._piece(data)
+            yield (piece := self._piece(data))
         if part.last:
             self._bytes_of_members += within.bytes_out
             self._within = None
-        yield self._piece(b"", part.last)
+        if part.last or not piece:
+            yield self._piece(b"", part.last)
 
     def _piece(self, data: bytes, last: bool = False) -> Piece:
         return Piece(self._member, self._member.charset.to_utf8(data, last), last)

@@ -1,17 +1,25 @@
 """`table: by_column`. A column is kept as one text with a cell on each line: a list would be far larger."""
 
 import json
+import re
 from array import array
 from collections.abc import Generator, Iterable, Iterator
 from io import BytesIO
 from itertools import islice, repeat, zip_longest
 from typing import NamedTuple
 
-import msgspec
-from msgspec import Raw
-
 from jsondrop.config import KiB
-from jsondrop.jsontext import CLOSER_OF, REFUSED, Fault, disguised, parts_of, shown, value_end
+from jsondrop.jsontext import (
+    CLOSER_OF,
+    REFUSED,
+    Fault,
+    decode_members,
+    disguised,
+    encode_lines,
+    parts_of,
+    shown,
+    value_end,
+)
 from jsondrop.model import Tick
 from jsondrop.parser.fast.splitter import split_array
 from jsondrop.parser.tables.header import MAX_COLUMNS, Header
@@ -19,9 +27,6 @@ from jsondrop.parser.text.tokens import OPEN_OBJECT
 
 _RUN_BYTES = 32 * KiB
 _GUESSES = 8
-
-_members = msgspec.json.Decoder(dict[str, Raw]).decode
-_lines = msgspec.json.Encoder().encode_lines
 
 
 class Columns(NamedTuple):
@@ -77,7 +82,7 @@ def _runs(table: bytes, view: bytes, start: int, end: int) -> Iterator[tuple[byt
     """The keys and the cells of the container there, some at a time, one on a line."""
     keyed, at, last = table[start] == OPEN_OBJECT, start + 1, end - 1
     while at < last:
-        for stop in _guessed_stops(table, at, last):
+        for stop in _guessed_stops(table, at, last, keyed):
             if run := _split(table[at:stop], keyed):
                 at = stop + 1
                 yield run
@@ -92,27 +97,29 @@ def _runs(table: bytes, view: bytes, start: int, end: int) -> Iterator[tuple[byt
             yield (b"".join(parts[::2]), b"".join(parts[1::2])) if keyed else (b"", b"".join(parts))
 
 
-def _guessed_stops(table: bytes, start: int, last: int) -> Iterator[int]:
+def _guessed_stops(table: bytes, start: int, last: int, keyed: bool) -> Iterator[int]:
     """Commas before what starts as this run does. The run decodes only if the guess is right."""
     if last - start <= 2 * _RUN_BYTES:
         yield last
         return
     first, stop = table[start : start + 1], start + _RUN_BYTES
-    mark = b"," + first if first in b'"[{' else b","
+    like = re.escape(first) if first in b'"[{' else b""
+    # A row's key is mostly a number or a time, and a name inside a cell is not.
+    mark = re.compile(b"," + like + b"[0-9]" * (keyed and table[start + 1 : start + 2].isdigit()))
     for _ in range(_GUESSES):
-        if (stop := table.find(mark, stop + 1, start + 2 * _RUN_BYTES)) < 0:
+        if not (found := mark.search(table, stop + 1, start + 2 * _RUN_BYTES)):
             return
-        yield stop
+        yield (stop := found.start())
 
 
 def _split(run: bytes, keyed: bool) -> tuple[bytes, bytes] | None:
     try:
         if not keyed:
-            return b"", _lines(split_array(b"[%b]" % run))
-        members = _members(b"{%b}" % run)
+            return b"", encode_lines(split_array(b"[%b]" % run))
+        members = decode_members(b"{%b}" % run)
     except REFUSED:
         return None
-    keys, cells = _lines(list(members)), _lines(list(members.values()))
+    keys, cells = encode_lines(list(members)), encode_lines(list(members.values()))
     # Anything shorter has lost a repeated key, or an escape.
     return (keys, cells) if len(keys) + len(cells) == len(run) + 1 else None
 

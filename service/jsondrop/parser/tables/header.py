@@ -1,7 +1,7 @@
 """A table's column names, and the objects that they make of its cells."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from msgspec import Raw
@@ -29,6 +29,7 @@ class Header:
         self.size = sum(map(len, names)) + 4 * len(names)
         """What the names add to a row."""
         self.rows_in_a_batch = max(1, _BATCH_BYTES // (self.size + 1))
+        self._template = b"{%b}" % b",".join(name.replace(b"%", b"%%") + b":%b" for name in names)
         # A NUL, which no JSON text holds, comes before each object.
         marks = [b"}\0{"] + [b","] * len(names)
         self._row: list[bytes | Raw] = []
@@ -36,13 +37,18 @@ class Header:
             self._row += b"%b%b:" % (mark, name), b""
 
     def objects(self, cells: Sequence[bytes | Raw], count: int) -> list[bytes]:
-        """Takes the cells of `count` rows, row after row. A line feed may follow each cell."""
+        """Takes the cells of `count` rows, row after row."""
         if not self.width:
             return [b"{}"] * count
         parts = self._row * count
         parts[1::2] = cells
         parts.append(b"}")
-        return b"".join(parts).replace(b"\n", b"").split(b"\0")[1:]
+        return b"".join(parts).split(b"\0")[1:]
+
+    def objects_of_lines(self, rows: Iterable[tuple[bytes, ...]]) -> list[bytes]:
+        """A line feed may follow each cell."""
+        template = self._template
+        return [(template % row).replace(b"\n", b"") for row in rows]
 
     @classmethod
     def of(cls, array: bytes, what: str, take_numbers: bool = False) -> "Header":

@@ -173,10 +173,9 @@ class ByColumn(Table):
                 continue
             place = cache(partial(_without_text, batch.origin_of, index))
             step = max(1, min(header.rows_in_a_batch, _BATCH_BYTES * height // len(table)))
-            while some := list(islice(rows, step)):
-                objects = header.objects(list(chain.from_iterable(some)), len(some))
+            while objects := header.objects_of_lines(islice(rows, step)):
                 origin_of = partial(_row_origin, place, objects)
-                yield self._records(objects, origin_of, [batch.contexts[index]] * len(some))
+                yield self._records(objects, origin_of, [batch.contexts[index]] * len(objects))
 
 
 def table_for(plan: ReadingPlan, count: int) -> Table:

@@ -46,9 +46,7 @@ class ZipReader:
         directory = Directory(self._scratch)
         yield from self._check(directory)
         for entry in directory:
-            yield Part()
-            if self._selection.takes(entry.name, entry.kind):
-                yield from self._member(entry)
+            yield from self._member(entry) if self._selection.takes(entry.name, entry.kind) else [Part()]
 
     def close(self) -> None:
         self._scratch.close()
