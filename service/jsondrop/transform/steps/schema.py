@@ -33,7 +33,7 @@ from jsondrop.transform.batch.backoff import LEAST_BYTES
 from jsondrop.transform.rows import MOST_BYTES, RowBatch
 from jsondrop.transform.scope import Scope
 from jsondrop.transform.step import Step
-from jsondrop.transform.steps.schema_type import Decode, typed_decoder
+from jsondrop.transform.steps.schema_type import Decode, Test, typed_decoder
 
 _LONGEST_CAUSE = 200
 _MOST_READINGS = 16
@@ -41,6 +41,8 @@ _BYTES_AT_ONCE = 16 * 1024
 """So few stay in the cache when decoded, and are gone before the garbage collector looks."""
 _BYTES_FOR_A_TYPE = 16 * 1024 * 1024
 """Then it is made anew, as the order of the names may have changed."""
+_SCHEMA_BYTES = 2048
+"""Both waits grow by each so many, since a larger type takes longer to make."""
 _SAMPLES = 4
 _SAMPLE_BYTES = 256 * 1024
 _SEE_EVERY_DIGIT = ("Decimal(", "multipleOf", "uniqueItems")
@@ -67,10 +69,12 @@ class CheckSchema(Step):
         ).decode_lines
         self._refusal: str | None = None
         linear = jsonschema_rs.RegexOptions(CONFIGURED_BYTES)
-        part = partial(jsonschema_rs.validator_for, offline=True, pattern_options=linear)
-        self._new_type = partial(typed_decoder, schema, lambda rules: part(rules).is_valid)
+        self._validator_for = partial(jsonschema_rs.validator_for, offline=True, pattern_options=linear)
+        self._tests: dict[str, Test] = {}
+        self._new_type = partial(typed_decoder, schema, self._test_for)
         self._typed: Decode | None = None
-        self._bytes_to_wait = LEAST_BYTES
+        self._size = 1 + len(text) // _SCHEMA_BYTES
+        self._bytes_to_wait = LEAST_BYTES * self._size
         validator = partial(jsonschema_rs.validator_for, schema, offline=True, mask="the value")
         try:
             if others:
@@ -109,7 +113,8 @@ class CheckSchema(Step):
             return list(range(len(texts)))
         self._bytes_to_wait -= size
         if self._bytes_to_wait < 0:
-            self._typed, self._bytes_to_wait = self._new_type(_samples(texts)), _BYTES_FOR_A_TYPE
+            self._typed = self._new_type(_samples(texts))
+            self._bytes_to_wait = _BYTES_FOR_A_TYPE * min(self._size, 8)
         if not (typed := self._typed):
             return self._failing(texts)
         refused = _refused(typed, texts)
@@ -165,6 +170,11 @@ class CheckSchema(Step):
             if self._plain_type and not _refused(self._plain_type, [message]):
                 return []
             raise
+
+    def _test_for(self, part: dict[str, Any]) -> Test:
+        if (key := repr(part)) not in self._tests:
+            self._tests[key] = self._validator_for(part).is_valid
+        return self._tests[key]
 
     @cached_property
     def _plain_type(self) -> Decode | None:

@@ -74,20 +74,25 @@ def typed_decoder(schema: Any, test_for: Callable[[Any], Test], samples: list[An
     """
     if not (isinstance(schema, dict) and _DRAFT.fullmatch(schema.get("$schema", ""))):
         return None
-    builder = _Builder(schema, test_for)
+    builder = _Builder(schema)
     rules = {name: rule for name, rule in schema.items() if name not in ("$schema", "$id", "id")}
     try:
-        decoder = msgspec.json.Decoder(builder.type_of(rules, samples, 0), dec_hook=_tested, float_hook=exact)
+        root = builder.type_of(rules, samples, 0)
+        if samples and builder.calls * _PLACES_FOR_A_CALL > builder.places:
+            return None
+        for kind, part in builder.tested:
+            kind.test, kind.passed = staticmethod(test_for(part)), kind()
+        return msgspec.json.Decoder(root, dec_hook=_tested, float_hook=exact).decode
     except (_NoType, LookupError, TypeError, ValueError):  # also a part that either library refuses by itself
         return None
-    return None if samples and builder.calls * _PLACES_FOR_A_CALL > builder.places else decoder.decode
 
 
 class _Builder:
-    def __init__(self, root: dict[str, Any], test_for: Callable[[Any], Test]) -> None:
+    def __init__(self, root: dict[str, Any]) -> None:
         self.places = self.calls = 0
+        self.tested: list[tuple[Any, dict[str, Any]]] = []
+        """Each kind of value that is left to the validator, with its subschema."""
         self._root = root
-        self._test_for = test_for
         self._draft = {"$schema": root["$schema"]} if "$schema" in root else {}
         self._ignored = _ANNOTATIONS
         if _FORMAT_IS_ANNOTATION.fullmatch(root.get("$schema", "")):
@@ -105,8 +110,7 @@ class _Builder:
         if not depth or re.search(r"'\$(ref|dynamicRef|recursiveRef|schema)'", repr(rules)):
             raise _NoType
         self.calls += 1
-        kind: Any = type("Tested", (_Tested,), {"test": staticmethod(self._test_for(self._draft | rules))})
-        kind.passed = kind()
+        self.tested.append((kind := type("Tested", (_Tested,), {}), self._draft | rules))
         return kind
 
     def _expressed(self, rules: dict[str, Any], samples: list[Any], depth: int) -> Any:
