@@ -1,5 +1,4 @@
 import asyncio
-import gc
 import json
 import signal
 import ssl
@@ -8,13 +7,16 @@ from types import SimpleNamespace
 
 import aiohttp
 import pytest
-from yarl import URL
+import uvloop
 
 from jsondrop.config.units import MiB
 from jsondrop.pipeline.allocator import return_freed_buffers
 from jsondrop.runtime import memory
+from jsondrop.storage.internals.tls import drop_root_certificates
 from tests.runtime.test_reload import reload, said
+from tests.storage.s3.internals.test_connections import OK, serving
 from tests.support.deliveries import lines
+from tests.support.guarded import write_certificates
 from tests.support.patched import patched
 from tests.support.waiting import within
 
@@ -25,7 +27,7 @@ STEADY = ("CompiledFeed", "Feed", "Router", "StructMeta", "AIOKafkaProducer", "S
 def test_reloads_takeovers_and_errors_leave_nothing_behind(rig):
     proxy, counts = rig.use_proxy(), rig.folder / "census"
     rig.configure(events={"sweep": {"every": "1h"}})
-    often = {"runtime.memory.COLLECT_SECONDS": 0.2, "runtime.memory.COLLECT_SHARE": 1}
+    often = {f"runtime.memory.{name}": 0.2 for name in ("COLLECT_SECONDS", "REST_SECONDS", "COLLECT_SHARE")}
     service = rig.start(**patched(census=str(counts), rejoins=True, lost_answers=[1, 3], constants=often))
 
     def census(names):
@@ -55,10 +57,11 @@ def test_reloads_takeovers_and_errors_leave_nothing_behind(rig):
     assert "cannot download" in service.output() and "cannot commit" in service.output()
 
 
-async def test_the_heap_shrinks_only_at_rest_and_after_it_has_grown(monkeypatch):
-    seconds = [(0.9, 20), (0.9, 20), (0.01, 0), (0.01, 0), (0.01, 3), (0.01, 3), (0.9, 20)]
-    """In each, the CPU time and the MiB that are newly touched."""
-    used, shrunk_in = SimpleNamespace(seconds=0, cpu=0, bytes=0), []
+async def test_memory_is_tidied_at_rest_and_the_heap_only_after_it_has_grown(monkeypatch):
+    # For each second, the CPU time and the MiB that are newly touched.
+    busy, idle, light = (0.9, 20), (0.01, 0), (0.01, 3)
+    seconds = [*[busy] * 12, idle, idle, light, light, *[idle] * 7, *[busy] * 31]
+    used, shrunk_in, collected_in = SimpleNamespace(seconds=0, cpu=0, bytes=0), [], []
 
     async def sleep(_):
         if used.seconds == len(seconds):
@@ -68,11 +71,12 @@ async def test_the_heap_shrinks_only_at_rest_and_after_it_has_grown(monkeypatch)
 
     monkeypatch.setattr(memory, "asyncio", SimpleNamespace(sleep=sleep))
     monkeypatch.setattr(memory, "time", SimpleNamespace(process_time=lambda: used.cpu))
+    monkeypatch.setattr(memory, "gc", SimpleNamespace(collect=lambda: collected_in.append(used.seconds)))
     monkeypatch.setattr(memory, "_touched_bytes", lambda: used.bytes)
     monkeypatch.setattr(memory, "return_freed_buffers", lambda: shrunk_in.append(used.seconds))
     with pytest.raises(asyncio.CancelledError):
-        await memory.shrink_at_rest()
-    assert shrunk_in == [3, 6]
+        await memory.tidy_memory()
+    assert (shrunk_in, collected_in) == ([13, 16], [13, 23, 53])
 
 
 def test_freed_buffers_go_back_to_the_system_from_between_others():
@@ -84,17 +88,23 @@ def test_freed_buffers_go_back_to_the_system_from_between_others():
     assert memory._touched_bytes() - before > 10 * MiB
 
 
-async def test_aiohttps_second_set_of_root_certificates_goes_and_no_check_with_it(monkeypatch):
-    monkeypatch.setattr(
-        aiohttp.connector, "_SSL_CONTEXT_UNVERIFIED", aiohttp.connector._SSL_CONTEXT_UNVERIFIED
-    )
-    monkeypatch.setattr(memory, "keep_freed_buffers", lambda: None)
-    for name in ("freeze", "set_threshold"):
-        monkeypatch.setattr(gc, name, lambda *_: None)
-    memory.tune_memory()
-    async with aiohttp.TCPConnector() as connector:
-        requests = (
-            aiohttp.ClientRequest("GET", URL("https://localhost"), ssl=check) for check in (True, False)
-        )
-        checked, unchecked = map(connector._get_ssl_context, requests)
-    assert checked is unchecked and checked.verify_mode == ssl.CERT_REQUIRED
+@pytest.mark.parametrize("check", [True, False])
+def test_aiohttps_root_certificates_load_when_needed_and_no_check_is_lost(monkeypatch, tmp_path, check):
+    for name in ("_SSL_CONTEXT_VERIFIED", "_SSL_CONTEXT_UNVERIFIED"):
+        monkeypatch.setattr(aiohttp.connector, name, getattr(aiohttp.connector, name))
+    write_certificates(tmp_path)
+    (tls := ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)).load_cert_chain(tmp_path / "broker.pem")
+
+    async def get(trusted):
+        drop_root_certificates()
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / trusted))
+        async with (
+            serving(OK, tls=tls) as server,
+            aiohttp.ClientSession() as session,
+            session.get(server.url, ssl=check) as response,
+        ):
+            return await response.read()
+
+    assert uvloop.run(get("ca.pem")) == b"ok"
+    with pytest.raises(aiohttp.ClientConnectorCertificateError):
+        uvloop.run(get("other-ca.pem"))

@@ -7,7 +7,6 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import Literal, NamedTuple
 
 from jsondrop.config import KiB, MiB
-from jsondrop.observe import metrics
 
 LIGHT_BYTES = 32 * KiB
 SMALL_BYTES = 512 * KiB
@@ -198,7 +197,6 @@ class Slot:
         self.lane = self._lane_for(size)
         await self._acquire(self.lane)
         self.held = True
-        metrics.IN_PROGRESS.inc()
 
     async def refit(self, weight: int) -> None:
         """Once a small file is read, its output decides its lane."""
@@ -212,7 +210,6 @@ class Slot:
         if self.held:
             self.held = False
             self.lane.files.release()
-            metrics.IN_PROGRESS.dec()
 
     async def _change_to(self, lane: Lane) -> None:
         """It keeps its place until it has the new one, so that few can wait with their spools."""

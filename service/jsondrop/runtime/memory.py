@@ -7,9 +7,11 @@ import time
 
 from jsondrop.config import MiB
 from jsondrop.pipeline import keep_freed_buffers, return_freed_buffers
-from jsondrop.storage import drop_unverified_context
+from jsondrop.storage import drop_root_certificates
 
-COLLECT_SECONDS = 10
+COLLECT_SECONDS = 10.0
+# A busy process has many more objects to search, so it waits this much longer for a rest.
+OVERDUE_SECONDS = 20
 # Many thousands of held files make a collection slow, and then it comes less often.
 COLLECT_SHARE = 0.002
 REST_SECONDS = 1
@@ -24,7 +26,7 @@ def tune_memory() -> None:
     gc.freeze()
     gc.set_threshold(50_000)
     keep_freed_buffers()
-    drop_unverified_context()
+    drop_root_certificates()
 
 
 def keep_start_up_objects() -> None:
@@ -33,27 +35,23 @@ def keep_start_up_objects() -> None:
     gc.freeze()
 
 
-async def collect_cycles() -> None:
-    """Runs until it is cancelled.
+async def tidy_memory() -> None:
+    """Runs until it is cancelled, and does its work between files where it can.
 
     Reloads, lost partitions and errors leave cycles, which hold types, clients and buffers. Python goes by
     the number of objects, so it would keep them for hours, and those that lived a while almost for ever.
+    The heap, in turn, would stay as large as in its busiest moment.
     """
-    seconds = 0.0
-    while True:
-        await asyncio.sleep(max(COLLECT_SECONDS, seconds / COLLECT_SHARE))
-        started = time.thread_time()
-        gc.collect()
-        seconds = time.thread_time() - started
-
-
-async def shrink_at_rest() -> None:
-    """Runs until it is cancelled. Without it, the heap would stay as large as in its busiest moment."""
-    touched = 0
+    touched, collect_in = 0, COLLECT_SECONDS
     while True:
         started = time.process_time()
         await asyncio.sleep(REST_SECONDS)
         at_rest = time.process_time() - started < REST_SHARE * REST_SECONDS
+        collect_in -= REST_SECONDS
+        if collect_in <= (0 if at_rest else -OVERDUE_SECONDS):
+            started = time.process_time()
+            gc.collect()
+            collect_in = max(COLLECT_SECONDS, (time.process_time() - started) / COLLECT_SHARE)
         if at_rest and _touched_bytes() - touched > GROWTH_BYTES:
             return_freed_buffers()
             touched = _touched_bytes()

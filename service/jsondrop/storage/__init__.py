@@ -1,7 +1,7 @@
 """ObjectStore, and the stores behind it."""
 
 from jsondrop.storage.download import CHUNK_BYTES, Download
-from jsondrop.storage.internals.tls import drop_unverified_context
+from jsondrop.storage.internals.tls import drop_root_certificates
 from jsondrop.storage.providers import check_store, open_azure_queue, open_store
 from jsondrop.storage.queue import Queue
 from jsondrop.storage.s3.provision import create_notifying_bucket

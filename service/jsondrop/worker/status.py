@@ -84,6 +84,7 @@ async def _send(sender: Sender, topic: str, status: WorkerStatus) -> None:
 
 def _set_gauges(worker: Worker, status: WorkerStatus) -> None:
     counts = Counter(status.held_counts)
+    metrics.IN_PROGRESS.set(len(status.active))
     metrics.HELD.labels("waiting").set(counts["control"] + counts["order"])
     metrics.HELD.labels("failing").set(counts["failing"])
     metrics.HELD.labels("parked").set(counts["parked"])

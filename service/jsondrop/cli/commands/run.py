@@ -28,6 +28,8 @@ def command(config_path: Path, once: bool, watch: bool, workers: int) -> None:
     """Run the service."""
     # One that comes during the start waits until the service can reload.
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
+    # aiohttp's few lists of callbacks need no C++ library, which takes 1 MiB.
+    os.environ["FROZENLIST_NO_EXTENSIONS"] = "1"
     with ExitStack() as stack:
         if workers > 1:
             # prometheus_client reads this as it is imported, so the imports below must follow it.

@@ -1,6 +1,7 @@
 """botocore's descriptions of the services, in a fifth of the memory that it gives them."""
 
 import gzip
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,13 @@ from msgspec import Raw
 
 # Those that jsondrop calls, and those that botocore may ask for credentials.
 _SERVICES = ("s3", "sqs", "sts", "portal.sso", "oidc", "signin")
+# Of over a hundred. botocore itself calls HeadBucket and CreateSession.
+S3_OPERATIONS = re.compile(
+    r"(Get|Put)Object(Tagging|Annotation)?|(Head|Copy|Delete)Object|ListObject(sV2|Versions)|"
+    r"(Create|Complete|Abort)MultipartUpload|UploadPart(Copy)?|"
+    r"(Create|Head)Bucket|PutBucketNotificationConfiguration|CreateSession"
+)
+_SHAPE_NAMES = re.compile(rb'"shape":\s*"([^"]+)"').findall
 
 _members = msgspec.json.Decoder(dict[str, Raw]).decode
 _elements = msgspec.json.Decoder(list[Raw]).decode
@@ -46,13 +54,27 @@ def _endpoints(text: bytes) -> dict[str, Any]:
 
 
 def _service(text: bytes) -> dict[str, Any]:
-    """Less the manual that is part of it."""
+    """Less the manual that is part of it, and what only the unused operations of S3 need."""
     whole = _members(text)
-    parts = {
-        part: {name: _lean(msgspec.json.decode(raw)) for name, raw in _members(whole.pop(part)).items()}
-        for part in ("operations", "shapes")
+    operations, shapes = _members(whole.pop("operations")), _members(whole.pop("shapes"))
+    rest = _decoded(whole)
+    if rest["metadata"]["serviceId"] == "S3":
+        operations = {name: raw for name, raw in operations.items() if S3_OPERATIONS.fullmatch(name)}
+        shapes = _shapes_of(operations, shapes)
+    return rest | {
+        part: {name: _lean(msgspec.json.decode(raw)) for name, raw in members.items()}
+        for part, members in (("operations", operations), ("shapes", shapes))
     }
-    return _decoded(whole) | parts
+
+
+def _shapes_of(operations: dict[str, Raw], shapes: dict[str, Raw]) -> dict[str, Raw]:
+    found, left = {}, list(operations.values())
+    while left:
+        for name in map(bytes.decode, _SHAPE_NAMES(bytes(left.pop()))):
+            if name not in found:
+                found[name] = shapes[name]
+                left.append(shapes[name])
+    return found
 
 
 def _decoded(members: dict[str, Raw]) -> dict[str, Any]:
