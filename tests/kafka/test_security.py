@@ -96,7 +96,7 @@ def test_the_documented_acls_suffice_and_no_secret_shows_anywhere(broker, rig, r
 
     shown = [one.request(path)[1] for one in (service, refused) for path in ("/", "/metrics", "/readyz")]
     for topic in ("ledger", "status", "work", "receipts"):
-        shown += [json.dumps(record) for record in rig.records(topic)]
+        shown += [json.dumps(message.json) for message in rig.messages(topic) if message.value]
     assert any('"recipe": {' in text for text in shown)
     for secret in (PASSWORD, KEY_PASSWORD, "hook-secret", "aws-secret", "wrong-secret"):
         assert not any(secret in text for text in [*shown, service.output(), refused.output()])

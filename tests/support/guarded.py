@@ -50,6 +50,7 @@ def guarded_broker(folder):
         },
         "ssl.principal.mapping.rules": "RULE:^CN=(.*)$/$1/",
         "connection.failed.authentication.delay.ms": 0,
+        "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
         # As many clusters have it, and as brokers before 3.6 behave.
         "auto.create.topics.enable": "true",
         "transaction.partition.verification.enable": "false",

@@ -78,6 +78,22 @@ def halts(places):
     writer.write_changes = write_with_halts
 
 
+def halted_repairs(_on):
+    """Each repair of a torn transaction waits for good, with all written but still open."""
+    from jsondrop.kafka.producer.transactions import Transaction
+
+    add_manifest = Transaction.add_manifest
+
+    async def add_and_halt(transaction, topic, partition, *, repair=False):
+        await add_manifest(transaction, topic, partition, repair=repair)
+        if repair:
+            await transaction.flush()
+            os.write(2, f"halted repair {partition}\n".encode())
+            await asyncio.Future()
+
+    Transaction.add_manifest = add_and_halt
+
+
 def _cut_commits(is_chosen):
     """Resets a commit's connection once the broker's answer has come, and before it is read.
 

@@ -8,6 +8,7 @@ from jsondrop.encode.records import (
     PlainRecords,
     bare_bodies,
     framed,
+    headed_tombstone,
     message_bodies,
 )
 from jsondrop.encode.target import Target

@@ -33,6 +33,11 @@ def bare_bodies(keys: Nullable, values: Nullable) -> list[bytes]:
     return joined([*_sized(keys), *_sized(values), repeat(_ZERO)])
 
 
+def headed_tombstone(key: bytes, header: str, content: bytes) -> bytes:
+    """The body of a record with no value and one header."""
+    return b"".join([varint(len(key)), key, _NULL, varint(1), _text(header), varint(len(content)), content])
+
+
 def message_bodies(batch: MessageBatch, source: str, file_id: str) -> list[bytes]:
     own: Pieces = []
     counts: list[int] = []

@@ -7,7 +7,7 @@ level, though the end of a topic and its committed records need two.
 import asyncio
 import heapq
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain, repeat
@@ -25,6 +25,7 @@ from jsondrop.config import MiB
 from jsondrop.kafka.brokers import Unreachable
 from jsondrop.kafka.connection import STEP_SECONDS, Cluster
 from jsondrop.kafka.internals.abort_markers import is_abort_marker
+from jsondrop.kafka.stored import StoredBatch, split_fetch
 from jsondrop.kafka.topics import TopicFacts
 from jsondrop.model import Receipt, Unavailable, as_receipt
 
@@ -130,6 +131,27 @@ class TopicReader:
             if record := await anext(older, None):
                 heapq.heappush(heap, (-record.timestamp, rank, record, older))
 
+    async def stored(
+        self, partition: int, start: int, end: int, *, stable_end: int
+    ) -> AsyncGenerator[StoredBatch, None]:
+        """The batches of transactions, aborted or not. From `stable_end` on it reads uncommitted."""
+
+        def request(offset: int, committed: bool, _: list[int]) -> Any:
+            return FetchRequest(_WAIT_MS, 1, MiB, int(committed), [(self._topic, [(partition, offset, MiB)])])
+
+        while (position := start) < end:
+            async with self._cluster.step(f"read {self._topic}", STALL_SECONDS):
+                while start == position:
+                    committed = start < stable_end
+                    [answer] = await self._ask_leaders([partition], partial(request, start, committed))
+                    found = list(split_fetch(answer[-1] or b"", _aborts_in(answer) if committed else None))
+                    if answer[1]:
+                        start = max(start, (await self.starts())[partition])
+                    start = found[-1][0] if found else start
+            for _, batch in found:
+                if batch and batch.offset < end:
+                    yield batch
+
     async def _backward(self, partition: int, first: int, end: int, sieve: Sieve) -> AsyncIterator[Record]:
         stride = 16
         while end > first:
@@ -230,11 +252,15 @@ def receipts_in(records: Iterable[Record]) -> Iterator[tuple[Record, Receipt]]:
     return ((record, receipt) for record in records if (receipt := as_receipt(record.value)))
 
 
+def _aborts_in(answer: Any) -> list[tuple[int, int]]:
+    """Producer ids and first offsets, the last first. Their place in the answer depends on its version."""
+    return sorted(next((part for part in answer if isinstance(part, list)), ()), key=lambda each: -each[1])
+
+
 def _runs(answer: Any, positions: Offsets, end: int, sieve: Sieve) -> Iterator[list[Record]]:
     """The records of one partition's fetch that lie between its position and `end`, less the aborted."""
     partition, batches = answer[0], MemoryRecords(answer[-1])
-    # By first offset, the last first. Their place in the answer depends on its version.
-    aborts = sorted(next((part for part in answer if isinstance(part, list)), ()), key=lambda each: -each[1])
+    aborts = _aborts_in(answer)
     aborted: set[int] = set()
     position, records = positions[partition], list[Any]()
 

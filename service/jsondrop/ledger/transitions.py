@@ -131,7 +131,7 @@ async def write_changes(
 ) -> int:
     """Commits them all, and completes each `after` with the offsets that its messages got.
 
-    Returns the offset of the last ledger record.
+    Returns the offset of the last entry.
     """
     receipt_at = {c: partition_of(c.object_key, receipts.partitions) for c in changes if c.publishes_receipt}
     if any(change.messages for change in changes):
@@ -151,6 +151,7 @@ async def write_changes(
         await transaction.add(receipts, number, *zip(*records, strict=True))
     entries = [covered(change.key, change.encoded()) for change in changes]
     end = await transaction.add(ledger_topic, partition, [change.key.encode() for change in changes], entries)
+    await transaction.add_manifest(ledger_topic, partition)
     await transaction.send()  # they travel while the topics are confirmed
     for topic, numbers in written.items():
         await transaction.confirm(topic, numbers)

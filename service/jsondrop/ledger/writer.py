@@ -15,6 +15,7 @@ from jsondrop.ledger.format import SESSION_KEY, Entry, LogOrigin, OwnerSession, 
 from jsondrop.ledger.home import find_home
 from jsondrop.ledger.index import LedgerIndex
 from jsondrop.ledger.outputs import OutputFolders, PartitionOutputs
+from jsondrop.ledger.repair import load_repaired
 from jsondrop.ledger.topics.layout import Layout, check_session, ensure_own
 from jsondrop.ledger.topics.loss import refuse_loss
 from jsondrop.ledger.transitions import Change, write_changes
@@ -201,7 +202,9 @@ class LedgerWriter:
             self._context.cluster, f"{layout.work.name}.{self.partition}"
         )
         # 3. Now nobody else can write, so what is read is all there is.
-        await self.index.load(self._context.cluster, layout.ledger, self.partition)
+        await load_repaired(
+            self.index, self._context.cluster, self._producer, layout.ledger, self.partition, self._receipts
+        )
         if former := self.index.session:
             check_session(former, layout.work)
         # A rebalance leaves a session open too, but no file must be blamed for that.

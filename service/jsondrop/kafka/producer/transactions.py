@@ -16,6 +16,7 @@ from jsondrop.kafka.internals.batches import ReadyBatch
 from jsondrop.kafka.internals.producer import add_partition, failure_of
 from jsondrop.kafka.internals.topic_ids import ids_at_leaders
 from jsondrop.kafka.producer.batches import Batcher, Place, SealedBatch
+from jsondrop.kafka.producer.manifest import Manifest, Span
 from jsondrop.kafka.topics import TopicFacts
 from jsondrop.model import Unavailable
 
@@ -30,6 +31,13 @@ UNANSWERED_BYTES = 2_000_000
 class _Sent(NamedTuple):
     records: int
     answer: "asyncio.Future[Any]"
+
+
+class _Mark(NamedTuple):
+    """How far a producer's earlier transactions got in one partition."""
+
+    sequence: int = 0
+    offset: int = 0
 
 
 class Position(NamedTuple):
@@ -57,7 +65,9 @@ class Transaction:
     _cluster: Cluster
     _producer: Any
     _batches: Batcher
+    _before: dict[Place, _Mark]
     _added: Counter[Place] = field(default_factory=Counter)
+    _flushed: Counter[Place] = field(default_factory=Counter)
     _sent: dict[Place, list[_Sent]] = field(default_factory=lambda: defaultdict(list))
     _sends: list["asyncio.Future[Any]"] = field(default_factory=list)
     _unanswered: deque[tuple[int, "asyncio.Future[Any]"]] = field(default_factory=deque)
@@ -82,15 +92,35 @@ class Transaction:
         """They can be added again. The open blocks are shared with other records."""
         ends: dict[Place, Position] = {}
         for sealed in batches.whole_batches():
-            self._batches.seal(sealed.place)
-            await self._send_sealed()
-            await self._send(sealed)
-            ends[sealed.place] = self._count(sealed.place, sealed.records)
+            ends[sealed.place] = await self.add_sealed(sealed)
         for place, block in batches.open.items():
             self._batches.add(block.topic, place[1], block.bodies, block.times)
             ends[place] = self._count(place, len(block.bodies))
         await self._send_sealed()
         return ends
+
+    async def add_sealed(self, batch: SealedBatch) -> Position:
+        self._batches.seal(batch.place)
+        await self._send_sealed()
+        await self._send(batch)
+        return self._count(batch.place, batch.records)
+
+    async def add_manifest(self, topic: TopicFacts, partition: int, *, repair: bool = False) -> None:
+        """As the last record, by which a successor can tell if it was torn. One partition needs none."""
+        if len(self._added) == 1 and not repair:
+            return
+        # To wait for offsets would slow each commit, so any earlier offset in the partition will do.
+        if repair or self._added.keys() - self._flushed.keys() - self._before.keys():
+            await self.flush()
+        spans: dict[str, dict[int, Span]] = defaultdict(dict)
+        for place, records in self._added.items():
+            (sequence, start), end = self._before.get(place, _Mark()), None
+            if flushed := self._flushed[place]:
+                start = Position(self._sent[place], 0).offset
+                end = Position(self._sent[place], records).offset if flushed == records else None
+            spans[place[0]][place[1]] = Span(sequence, records, start, end)
+        self._batches.add(topic, partition, [Manifest(spans, repair).body()])
+        self._count((topic.name, partition), 1)
 
     async def flush(self) -> None:
         """Returns when the brokers hold all that was added."""
@@ -98,6 +128,7 @@ class Transaction:
         for sent in self._sends:
             async with _step(self._cluster, self._producer, "send a batch"):
                 await sent
+        self._flushed = self._added.copy()
 
     async def confirm(self, topic: TopicFacts, partitions: Iterable[int]) -> None:
         """After a flush. Brokers go by names, and so commit a transaction whose topic has been replaced."""
@@ -112,6 +143,9 @@ class Transaction:
             await asyncio.gather(*self._sends)
         async with _step(self._cluster, self._producer, "commit a transaction", COMMIT_SECONDS):
             await self._producer.commit_transaction()
+        for place, records in self._added.items():
+            sequence = self._before.get(place, _Mark()).sequence + records
+            self._before[place] = _Mark(sequence, Position(self._sent[place], records).offset)
 
     def _count(self, place: Place, records: int) -> Position:
         self.records += records
@@ -148,6 +182,7 @@ class TransactionalProducer:
         self._cluster = cluster
         self._producer = producer
         self._records_before = 0
+        self._marks: dict[Place, _Mark] = {}
         self._latest: Transaction | None = None
 
     @classmethod
@@ -165,7 +200,8 @@ class TransactionalProducer:
         async with _step(self._cluster, self._producer, "begin a transaction"):
             await self._producer.begin_transaction()
         self._records_before += self._latest.records if self._latest else 0
-        self._latest = Transaction(self._cluster, self._producer, Batcher(self._cluster.settings.compression))
+        batches = Batcher(self._cluster.settings.compression)
+        self._latest = Transaction(self._cluster, self._producer, batches, self._marks)
         return self._latest
 
     async def aclose(self) -> None:

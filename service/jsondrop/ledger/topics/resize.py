@@ -38,6 +38,7 @@ from jsondrop.ledger.home import find_home
 from jsondrop.ledger.index import LedgerIndex
 from jsondrop.ledger.kept import REPLAY_PREFIX
 from jsondrop.ledger.outputs import OutputFolders
+from jsondrop.ledger.repair import load_repaired
 from jsondrop.ledger.topics.layout import check_policy, ensure_own, last_sessions
 from jsondrop.ledger.topics.loss import refuse_loss
 from jsondrop.model import Unavailable, counted
@@ -95,7 +96,7 @@ class _Resize:
             self._ledger = await self._topics.grow(self._ledger.name, self._new)
             await self._lock_all()
         await self._fit_work_topic()
-        # 3. An entry's copy and its tombstone are one transaction, so it is always in one partition.
+        # 3. An entry's copy is committed before its tombstone, so not even a torn transaction loses it.
         tell("Moving the entries.")
         moved = sum([await self._move_entries(producer, partition) for partition in self._locks])
         # 4. One transaction unlocks all.
@@ -110,7 +111,8 @@ class _Resize:
     async def _lock(self, partition: int) -> None:
         """As a takeover does: it fences the owner, and the write proves that no other has come since."""
         settings, cluster = self._settings, self._cluster
-        async with await _producer(settings, cluster, partition) as producer, self._index(partition) as index:
+        async with await _producer(settings, cluster, partition) as producer, self._index() as index:
+            await load_repaired(index, cluster, producer, self._ledger, partition, self._receipts)
             home = await find_home(index, settings, cluster, self._receipts)
             if not (session := index.session):
                 first = self._locks.get(0)
@@ -141,19 +143,22 @@ class _Resize:
         raise Unavailable("kafka", f"something keeps making {name} again; stop all workers")
 
     async def _move_entries(self, producer: TransactionalProducer, partition: int) -> int:
-        records: dict[int, dict[bytes, bytes | None]] = defaultdict(dict)
+        copies: dict[int, dict[bytes, bytes | None]] = defaultdict(dict)
+        gone: dict[bytes, None] = {}
         moved = size = 0
-        async with self._index(partition) as index:
+        async with self._index() as index:
+            await index.load(self._cluster, self._ledger, partition)
             for key, value in index.stored():
                 if (target := partition_of(object_key(key).encode(), self._new)) != partition:
                     new_key = self._key_in(target, key, partition)
-                    records[target][new_key.encode()] = covered(new_key, value)
-                    records[partition][key.encode()] = None
+                    copies[target][new_key.encode()] = covered(new_key, value)
+                    gone[key.encode()] = None
                     moved, size = moved + 1, size + len(key) + len(value)
                 if size > TRANSACTION_BYTES:
-                    await self._write(producer, records)
-                    records, size = defaultdict(dict), 0
-        await self._write(producer, records)
+                    await self._write(producer, copies, {partition: gone})
+                    copies, gone, size = defaultdict(dict), {}, 0
+        if gone:
+            await self._write(producer, copies, {partition: gone})
         return moved
 
     def _key_in(self, target: int, key: str, source: int) -> str:
@@ -202,13 +207,12 @@ class _Resize:
         return {bucket: sorted(folders) for bucket, folders in known.items()}
 
     @asynccontextmanager
-    async def _index(self, partition: int) -> AsyncIterator[LedgerIndex]:
+    async def _index(self) -> AsyncIterator[LedgerIndex]:
         with closing(LedgerIndex(self._settings.spool.dir)) as index:
-            await index.load(self._cluster, self._ledger, partition)
             yield index
 
-    async def _write(self, producer: TransactionalProducer, records: _Records) -> None:
-        if records:
+    async def _write(self, producer: TransactionalProducer, *transactions: _Records) -> None:
+        for records in transactions:
             transaction = await producer.begin()
             for partition, values in records.items():
                 await transaction.add(self._ledger, partition, list(values), list(values.values()))

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 
 from jsondrop.config import Settings
-from jsondrop.kafka import WEAK_TOPIC_ADVICE, Cluster, ClusterProbe, TopicFacts, Topics
+from jsondrop.kafka import WEAK_TOPIC_ADVICE, WHY_READ, Cluster, ClusterProbe, TopicFacts, Topics
 from jsondrop.ledger import check_ledger, own_topics
 from jsondrop.model import ConfigError, Finding, Unavailable, counted
 
@@ -56,7 +56,7 @@ class _KafkaCheck:
         for topic in settings.feed_topics:
             yield await self._try_topic(topic, ("Write",))
             if not await self._probe.may_read(topic):
-                yield Finding("note", f"Read on the topic {topic} is denied", "Only `tail` needs it.")
+                yield Finding("warning", f"Read on the topic {topic} is denied", f"Grant it. {WHY_READ}")
         for topic, group in settings.event_groups.items():
             yield await self._try_topic(topic, ("Read",))
             yield Finding("untried", f"whether the store sends its events to {topic}")
