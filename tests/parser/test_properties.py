@@ -77,6 +77,17 @@ def test_the_two_parsers_that_are_compared_do_each_run(start, between, end, gap)
 
 
 @for_each_seed
+def test_elements_that_are_larger_than_a_block_are_still_cut_whole(rng):
+    style, inner = rng.choice(["compact", "spaced"]), record(rng)
+    element = '{"a":%s,"b":"%s"}' % (spelled(rng, inner, style), "x" * 200)  # noqa: UP031
+    data, block = f"[{','.join([element] * 6)}]".encode(), len(element.encode()) // rng.choice([1, 2, 3])
+    with patch.object(Grammar, "value", autospec=True, side_effect=Grammar.value) as exactly:
+        assert len(read(data, chunk=64, block=block, multiline=True).records) == 6
+    assert exactly.call_count <= 1
+    check_all_ways_agree(data if rng.random() < 0.5 else damaged(rng, data), rng.choice(CHUNKS), block)
+
+
+@for_each_seed
 def test_each_record_lies_where_it_is_said_to(rng):
     text, root, _ = document(rng)
     lines = re.split(r"(?<=\n)|(?<=\r)(?!\n)", text.removeprefix("\ufeff"))

@@ -174,18 +174,19 @@ class Walker:
                 return
 
     def _elements(self, node: Node, trail: Trail) -> Steps[None]:
-        window, index = self._window, 0
+        window, index, size = self._window, 0, 0
         each = node.elements or node.other
         last_named = max((key for key in node.children if isinstance(key, int)), default=-1)
         while True:
             yield from window.skip(SPACE)
-            yield from window.need(window.block_bytes // 2)
+            yield from window.need(self._cutter.bytes_to_see(size))
+            start, count = window.offset, 1
             if each and index > last_named and (block := self._cutter.elements()):
-                yield from self.block(block, each, trail, range(index, index + len(block.values)))
-                index += len(block.values)
+                count = len(block.values)
+                yield from self.block(block, each, trail, range(index, index + count))
             else:
                 yield from self._child(node.child(index), (*trail, index), CLOSE_ARRAY, bool(node.other))
-                index += 1
+            index, size = index + count, (window.offset - start) // count
             while each and (yield from window.skip(SPACE)) in CLOSER_OF:
                 yield from self._recover(Fault(window, Due.COMMA), None, CLOSE_ARRAY, record=False)
                 yield from self._note_reported()

@@ -35,6 +35,9 @@ _MAX_SEAMS = 256
 _MIN_REACH = 1024
 _NEAR_BYTES = 65536
 _BLOCKS_AFTER_A_MISS = 16
+_FEWEST_TO_GUESS = 8
+"""A guess walks over about this many values itself."""
+_BLOCKS_FOR_ONE_ELEMENT = 4
 _PLAIN_GAP = Stretch(rb"[ \t\r\n\x1e]*")
 _NAME = re.compile(rb"(%s)[ \t\r\n]*+:[ \t\r\n]*+" % STRING_TOKEN)
 _ELEMENT_SEAMS = {
@@ -57,6 +60,11 @@ class Cutter:
         self._no_guess_before = self._no_search_before = 0
         self._next_element = -1
 
+    def bytes_to_see(self, last_element: int) -> int:
+        """Enough for a block of elements, or for one that is somewhat larger than the last."""
+        block, wanted = self._window.block_bytes, last_element * 5 // 4
+        return wanted if block // 2 < wanted <= _BLOCKS_FOR_ONE_ELEMENT * block else block // 2
+
     def elements(self) -> Block | None:
         """Elements of an array, each followed by a comma or by the array's end."""
         if block := self._search_elements() or self._guess_elements():
@@ -76,8 +84,10 @@ class Cutter:
 
     def _guess_elements(self) -> Block | None:
         start, stop = self._reach()
-        if not self._element_step(start, stop):  # it may be larger than a block, so it is tried only once
+        if not (first := self._element_step(start, len(self._window.text))):  # it may be larger than a block
             return None
+        if (first[0] - start) * _FEWEST_TO_GUESS > stop - start:
+            return self._elements_to(self._walk(first[1], stop, self._element_step) or first[0])
         seam = _ELEMENT_SEAMS.get(self._window.text[start])
         if seam and self._may_guess():
             cut = self._guess(start, stop, seam, self._element_step)
