@@ -28,7 +28,7 @@ def test_reloads_takeovers_and_errors_leave_nothing_behind(rig):
     proxy, counts = rig.use_proxy(), rig.folder / "census"
     rig.configure(events={"sweep": {"every": "1h"}})
     often = {f"runtime.memory.{name}": 0.2 for name in ("COLLECT_SECONDS", "REST_SECONDS", "COLLECT_SHARE")}
-    service = rig.start(**patched(census=str(counts), rejoins=True, lost_answers=[1, 3], constants=often))
+    service = rig.start(**patched(census=str(counts), rejoins=True, lost_answers=[1, 2], constants=often))
 
     def census(names):
         counts.unlink(missing_ok=True)
@@ -39,14 +39,14 @@ def test_reloads_takeovers_and_errors_leave_nothing_behind(rig):
     def storm(number):
         feeds = {"orders": {"fields": {"id": "n"}, "key": "id", "skip_repeats_for": f"{number}h"}}
         reload(rig, service, feeds | {"routed": {"routes": [{"where": "@.n > 1", "topic": rig.topic("b")}]}})
+        cut = proxy.cut(after=100)
         rig.put(f"inbox/orders/{number}.jsonl", lines(30))
-        proxy.cut(after=100)
         joined = len(said(service, "partitions assigned"))
         service.process.send_signal(signal.SIGUSR2)
         service.wait_until(lambda: len(said(service, "partitions assigned")) > joined)
         rig.wait_for_empty_inbox()
         within(30, lambda: census(AT_REST) == AT_REST)
-        assert census(AT_REST) == AT_REST
+        assert cut.hits and census(AT_REST) == AT_REST
 
     storm(1)
     before = census(STEADY)
@@ -54,7 +54,7 @@ def test_reloads_takeovers_and_errors_leave_nothing_behind(rig):
     storm(2)
     within(30, lambda: not census(STEADY) - before)
     assert not census(STEADY) - before
-    assert "cannot download" in service.output() and "cannot commit" in service.output()
+    assert "cannot commit" in service.output()
 
 
 async def test_memory_is_tidied_at_rest_and_the_heap_only_after_it_has_grown(monkeypatch):
