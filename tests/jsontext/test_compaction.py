@@ -16,6 +16,14 @@ def test_depth_is_exact_in_a_large_record_whether_or_not_a_string_holds_a_bracke
         assert compaction._outside_strings(written) == plain
 
 
+def test_depth_is_exact_when_the_shortest_levels_end_the_record():
+    for depth in range(2, 60):
+        for arrays in range(1, depth, 3):
+            objects = b'{"":' * (depth - arrays - 1) + b"{}" + b"}" * (depth - arrays - 1)
+            written = b"[" * arrays + b'"%b",' % (b"x" * 300) + objects + b"]" * arrays
+            assert [limit for limit in range(70) if compaction.deeper_than(limit, written)] == [*range(depth)]
+
+
 def test_depth_is_exact_however_many_escapes_hide_quotes_and_brackets():
     for rng in map(Random, range(300)):
 

@@ -11,6 +11,7 @@ from jsondrop.transform.batch.selection import ColumnSelector
 from jsondrop.transform.fields.projection import Projection
 from jsondrop.transform.layouts import name_check, template
 from jsondrop.transform.layouts import step as layouts
+from jsondrop.transform.layouts.clean_flattener import CleanFlattener
 from jsondrop.transform.layouts.template import Template
 from jsondrop.transform.names import CleanNames, FlattenNames
 from jsondrop.transform.steps.exclude import Exclude
@@ -36,6 +37,7 @@ def worked(monkeypatch):
     for kind in (Where, ParseJson, Exclude, MaskValues, Projection, FlattenNames, CleanNames, Chain):
         count(kind, "quickly")
     count(Template, "rows")
+    count(CleanFlattener, "_rows_and_lines")
     count(ColumnSelector, "select")
     count(wide.WideOpener, "_row")
     for module in (layouts, wary_picker, wide, name_check):

@@ -83,6 +83,7 @@ def random_feed(rng):
         random_level(rng, 2),
         {"flatten": {"separator": rng.choice(["_", "."])}},
         {"clean_names": True},
+        {"flatten": True, "clean_names": True},
     ]
     return {name: value for each in rng.sample(settings, rng.randint(1, 3)) for name, value in each.items()}
 
@@ -108,7 +109,7 @@ def test_each_faster_way_gives_the_bytes_errors_and_warnings_of_the_one_by_recor
         with monkeypatch.context() as patch:
             patch.setattr(transformer.Transformer, "_by_batch", lambda *_: None)
             assert outcome(plan, batches) == quick, (feed, batches)
-    assert len(worked) == 11 and min(worked.values()) > 10, worked
+    assert len(worked) == 12 and min(worked.values()) > 10, worked
 
 
 def order(number):

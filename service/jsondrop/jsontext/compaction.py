@@ -62,8 +62,12 @@ def deeper_than(limit: int, value: bytes) -> bool:
         return False
     # Counting costs half as much as the rest, so it is left out where a sample says that it will not help.
     has_many = value.count(b"{", 0, _SAMPLE_BYTES) * (len(value) // _SAMPLE_BYTES) > limit
-    if not has_many and occurrences(value, b"[") + occurrences(value, b"{") <= limit:
-        return False
+    if not has_many:
+        # A level of objects takes five bytes, as in `{"":}`, so the last bytes can hold only so many.
+        head, unseen = value[: -4 * limit], 4 * limit // 5 + 1
+        opened = occurrences(value, b"[") + occurrences(head, b"{")
+        if opened + unseen <= limit or opened + value.count(b"{", len(head)) <= limit:
+            return False
     brackets = _outside_strings(_without_escaped_quotes(value) if b"\\" in value else value)
     for peeled in range(_PEELED_LEVELS):
         if peeled + len(brackets) // 2 <= limit:

@@ -10,6 +10,7 @@ import msgspec
 
 from jsondrop.config import KiB, Limits, MiB
 from jsondrop.encode import Encoder
+from jsondrop.jsontext import encode_lines
 from jsondrop.model import (
     FILE_ID_LENGTH,
     ID_HEADER,
@@ -42,8 +43,6 @@ _MEMBER_CHARACTERS = 500
 
 _REJECTS_IN_A_RUN = 256
 _CHARACTERS_IN_A_RUN = 128 * KiB
-
-_encode_lines = msgspec.json.Encoder().encode_lines
 
 
 @dataclass(frozen=True)
@@ -226,7 +225,7 @@ class Engine:
         tally.bad_by_code.update([bad.code for bad in run])
         if len(tally.first_bad) < LISTED_BAD_RECORDS:
             tally.first_bad.append(_problem_of(first, first.record, first.line, first.column))
-        lines = _encode_lines(
+        lines = encode_lines(
             [
                 _RejectLine(
                     bad.code,

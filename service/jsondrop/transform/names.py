@@ -22,9 +22,11 @@ from jsondrop.jsontext import (
 from jsondrop.transform.batch.flatten import Flattener
 from jsondrop.transform.batch.step import QuickStep
 from jsondrop.transform.layout import Layout
+from jsondrop.transform.layouts.clean_flattener import CleanFlattener
 from jsondrop.transform.layouts.renamer import Renamer
 from jsondrop.transform.rows import RowBatch, name_clash
 from jsondrop.transform.scope import Scope
+from jsondrop.transform.step import Steps
 
 _LONGEST_REMEMBERED_NAME = 100
 _FEW = 4
@@ -72,8 +74,16 @@ class FlattenNames(QuickStep):
 
     def flattener(self, scope: Scope, part: int = 0, parts: int = 1) -> Flattener:
         """For one part of rows that are put together from so many, each flattened by itself."""
-        flattener = Flattener(self._separator, self._largest // parts)
-        return scope.memory.setdefault((self, part, parts), flattener)  # type: ignore[no-any-return]
+        if (key := (self, part, parts)) not in scope.memory:
+            scope.memory[key] = self._new_flattener(self._largest // parts)
+        return scope.memory[key]  # type: ignore[no-any-return]
+
+    def keeps(self, name: str) -> bool:
+        """Whether a member of this name, that holds no names itself, stays as it is."""
+        return True
+
+    def _new_flattener(self, largest: int) -> Flattener:
+        return Flattener(self._separator, largest)
 
 
 def _names_outside_arrays(layout: Layout) -> int:
@@ -93,8 +103,11 @@ class CleanNames(QuickStep):
         return (value if len(render(value)) > self._largest else self._cleaned(value, scope.budget),)
 
     def quickly(self, rows: RowBatch, scope: Scope) -> None:
-        renamer = scope.memory.setdefault(self, Renamer(self._clean))
-        rows.texts, rows.members = renamer.renamed(rows), None
+        renamer = scope.memory.setdefault(self, self.renamer())
+        rows.texts, rows.members = renamer.renamed(rows.texts, rows.checked_layout()), None
+
+    def renamer(self) -> Renamer:
+        return Renamer(self._clean)
 
     def gains_by_template(self, layout: Layout) -> bool:
         return len({name for names in layout.objects() for name in names if name != self._clean(name)}) > _FEW
@@ -119,6 +132,33 @@ class CleanNames(QuickStep):
             is_scalar = type(member) is Raw and memoryview(member)[0] not in b"[{"
             cleaned[name] = member if is_scalar else self._cleaned(member, budget)
         return cleaned
+
+
+class FlattenAndClean(FlattenNames):
+    """Both, at little more than the cost of the first."""
+
+    def __init__(self, separator: str, largest: int, cleaner: CleanNames) -> None:
+        super().__init__(separator, largest)
+        self._cleaner = cleaner
+        self._steps = Steps([FlattenNames(separator, largest), cleaner])
+
+    def by_record(self, row: Value, scope: Scope) -> tuple[Value]:
+        return self._cleaner.by_record(*super().by_record(row, scope), scope)
+
+    def slowly(self, rows: RowBatch, scope: Scope) -> None:
+        self._steps.by_batch(rows, scope)
+
+    def gains_by_template(self, layout: Layout) -> bool:
+        return any(step.gains_by_template(layout) for step in self._steps.steps)
+
+    def members_read(self) -> None:
+        return None
+
+    def keeps(self, name: str) -> bool:
+        return clean(name) == name
+
+    def _new_flattener(self, largest: int) -> Flattener:
+        return CleanFlattener(self._separator, largest, self._cleaner.renamer())
 
 
 def clean(name: str) -> str:

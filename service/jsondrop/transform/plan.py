@@ -9,7 +9,7 @@ from jsondrop.jsontext import ColumnFilter, blaming
 from jsondrop.transform.fields.computed import Surroundings
 from jsondrop.transform.fields.projection import Projection
 from jsondrop.transform.layouts.step import joined
-from jsondrop.transform.names import CleanNames, FlattenNames
+from jsondrop.transform.names import CleanNames, FlattenAndClean, FlattenNames
 from jsondrop.transform.step import Step, Steps
 from jsondrop.transform.steps.context import AddContext
 from jsondrop.transform.steps.exclude import Exclude
@@ -123,10 +123,12 @@ def _shape(feed: Feed, schema_text: str | None, context_suffix: str | None) -> I
         yield projection
     if feed.context:
         yield context
+    cleaner = CleanNames(feed.limits.max_message_bytes) if feed.clean_names else None
     if feed.flatten:
-        yield FlattenNames(feed.flatten.separator, largest)
-    if feed.clean_names:
-        yield CleanNames(feed.limits.max_message_bytes)
+        separator = feed.flatten.separator
+        yield FlattenAndClean(separator, largest, cleaner) if cleaner else FlattenNames(separator, largest)
+    elif cleaner:
+        yield cleaner
     if schema_text is not None:
         from jsondrop.transform.steps.schema import CheckSchema  # slow to load
 

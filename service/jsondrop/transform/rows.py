@@ -62,6 +62,9 @@ class RowBatch:
         # A copy, as the fault's traceback would hold on to this batch.
         self.doubtful.setdefault(owner, Fault(fault.code, fault.message))
 
+    def checked_layout(self) -> Layout | None:
+        return self.checked[1] if self.checked and self.checked[0] is self.texts else None
+
     def pick(self, picker: Picker) -> dict[Location, Column]:
         if self.picked and self.picked[0] is self.texts and self.picked[1].keys() >= picker.locations:
             return self.picked[1]

@@ -1,6 +1,7 @@
 """`flatten` for records of any layout. It looks inside only the members that have held an object so far."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import chain, repeat
 from typing import Any
@@ -9,13 +10,16 @@ import msgspec
 from msgspec import Raw
 
 from jsondrop.jsontext import (
+    ARRAY,
     OBJECT,
     REFUSED,
     Column,
     Members,
+    Value,
     decode_members,
     encode_lines,
     members,
+    opening,
 )
 from jsondrop.transform.batch.containers import Irregular, objects_in
 from jsondrop.transform.batch.wide import WideObject, unread_in
@@ -25,6 +29,8 @@ _MOST_NAMES = 8192
 _NAMED_OBJECT = re.compile(rb'\{(?<=":\{)"')
 """A search leaps on its first byte, which is rare."""
 _OBJECT_LINE = re.compile(rb'\n\{"')
+MARK = Raw(b"\0")
+"""Stands for a value that was set aside. No JSON text holds it."""
 
 # Any value, since an error costs more than the decoding.
 _decode = msgspec.json.Decoder(dict[str, Raw] | list[Raw] | str | float | bool | None).decode
@@ -38,6 +44,8 @@ class _Place:
     leaves: dict[str, str] = field(default_factory=dict)
     """The new name of each member that has never held an object."""
     nested: "dict[str, _Place]" = field(default_factory=dict)
+    aside: dict[str, str] = field(default_factory=dict)
+    """In place of `leaves`, for those whose values a subclass has to look into."""
 
 
 class Flattener:
@@ -47,6 +55,8 @@ class Flattener:
         self._separator = separator
         self._root = _Place("")
         self._known = self._longest = 0
+        self._aside: list[Value] = []
+        """Each has left a mark in its row."""
         self._lasting_room = self._room = min(MOST_BYTES, largest)
         """For the new names that it keeps, and for a batch's others. So no row's names can take more."""
 
@@ -55,17 +65,7 @@ class Flattener:
         self._room = self._lasting_room
         objects: list[Any] = objects_in(values)
         try:
-            seems_flat = 0 < self._known < _MOST_NAMES and not self._root.nested
-            if seems_flat and len(lines := encode_lines(objects)) <= self._room:
-                rows = list(objects)
-            else:
-                lines = self._lines(rows := self._rows(objects))
-            if _NAMED_OBJECT.search(lines) and _holds_an_object(rows):
-                for at, row in enumerate(rows):
-                    if _holds_an_object([row]):
-                        _forget_wrong_leaves(objects[at], self._root)
-                        [rows[at]] = self._rows([objects[at]])
-                lines = self._lines(rows)
+            rows, lines = self._rows_and_lines(objects)
         except (*REFUSED, UnicodeEncodeError):  # half a surrogate pair, or deep nesting
             raise Irregular from None
         if unread := unread_in(objects):
@@ -75,6 +75,22 @@ class Flattener:
         if names is not None:
             names.update(*rows)
         return lines
+
+    def _rows_and_lines(self, objects: list[Any]) -> tuple[list[Members], bytes]:
+        seems_flat = 0 < self._known < _MOST_NAMES and not self._root.nested
+        if seems_flat and len(lines := encode_lines(objects)) <= self._room:
+            rows = list(objects)
+        else:
+            lines = self._lines(rows := self._rows(objects))
+        if not (
+            _NAMED_OBJECT.search(lines) and _holds_an_object(chain.from_iterable(map(dict.values, rows)))
+        ):
+            return rows, lines
+        for at, row in enumerate(rows):
+            if _holds_an_object(row.values()):
+                self._forget_wrong_leaves(objects[at])
+                [rows[at]] = self._rows([objects[at]])
+        return rows, self._lines(rows)
 
     def _rows(self, objects: list[Any]) -> list[Members]:
         rows: list[Members] = [{} for _ in objects]
@@ -96,6 +112,10 @@ class Flattener:
             if name in leaves:
                 flat[leaves[name]] = value
                 continue
+            if name in place.aside and opening(value) == ARRAY:
+                flat[place.aside[name]] = MARK
+                self._aside.append(value)
+                continue
             inner: Any = value
             below = place.nested.get(name)
             if type(value) is Raw and (below or memoryview(value)[0] == OBJECT):
@@ -106,11 +126,20 @@ class Flattener:
             if inner and type(inner) is dict:
                 count += self._fill(flat, inner, below or self._below(place, name)) - 1
                 continue
-            flat[new := place.prefix + name] = value
-            self._longest = max(self._longest, len(new))
-            if not below and self._keeps(new):
-                leaves[name] = new
+            new = self._new_name(place.prefix + name)
+            flat[new], self._longest = value, max(self._longest, len(new))
+            if is_aside := self._sets_aside(value):
+                flat[new] = MARK
+                self._aside.append(value)
+            if not (below or name in place.aside) and self._keeps(new):
+                (place.aside if is_aside else leaves)[name] = new
         return count
+
+    def _new_name(self, name: str) -> str:
+        return name
+
+    def _sets_aside(self, value: Value) -> bool:
+        return False
 
     def _below(self, place: _Place, name: str) -> _Place:
         below = _Place(place.prefix + name + self._separator)
@@ -128,16 +157,16 @@ class Flattener:
         self._lasting_room -= len(name)
         return True
 
+    def _forget_wrong_leaves(self, row: Members) -> None:
+        waiting = [(row, self._root)]
+        for inside, place in waiting:
+            for name, value in inside.items():
+                if inner := members(value):
+                    waiting += [(inner, place.nested[name])] if name in place.nested else []
+                if inner or self._sets_aside(value):
+                    place.leaves.pop(name, None)
 
-def _forget_wrong_leaves(row: Members, root: _Place) -> None:
-    waiting = [(row, root)]
-    for inside, place in waiting:
-        for name, value in inside.items():
-            if inner := members(value):
-                place.leaves.pop(name, None)
-                waiting += [(inner, place.nested[name])] if name in place.nested else []
 
-
-def _holds_an_object(rows: list[Members]) -> bool:
+def _holds_an_object(values: Iterable[Any]) -> bool:
     """One that is not empty, and not in an array."""
-    return bool(_OBJECT_LINE.search(encode_lines([0, *chain.from_iterable(map(dict.values, rows))])))
+    return bool(_OBJECT_LINE.search(encode_lines([0, *values])))

@@ -57,8 +57,10 @@ class Projection(QuickStep):
             self._by_column(rows, scope)
 
     def quickly_with(self, later: Step) -> Callable[[RowBatch, Scope], None] | None:
-        """What an explode repeats is flattened before that, unless a field may hold an object."""
-        if not isinstance(later, FlattenNames) or any(field.type == "json" for field in self._fields):
+        """What an explode repeats is flattened before that, unless that may change a field."""
+        if not isinstance(later, FlattenNames):
+            return None
+        if any(field.type == "json" or not later.keeps(field.name) for field in self._fields):
             return None
         return partial(self.quickly, flatten=later)
 

@@ -10,7 +10,6 @@ from jsondrop.jsontext import Column, as_lines, encode_lines, occurrences
 from jsondrop.transform.batch.backoff import LEAST_BYTES, Backoff
 from jsondrop.transform.batch.containers import Irregular
 from jsondrop.transform.layout import Layout, NoLayout, checker_of, widened
-from jsondrop.transform.rows import RowBatch
 
 _WIDE = 100
 """A Struct of more members is slower than a dict if they come in another order."""
@@ -33,15 +32,13 @@ class NameCheck:
         self._backoff = Backoff()
         self._is_wide = self._is_slow = False
 
-    def layout_of(self, rows: RowBatch) -> Layout | None:
+    def layout_of(self, texts: Column) -> Layout | None:
         """One that has all their names, or None if it knows none. Raises Irregular without that proof."""
-        if rows.checked and rows.checked[0] is rows.texts:
-            return rows.checked[1]
-        if _ESCAPED_NAME_OR_COLON.search(rows.texts[0]):  # a quick refusal
+        if _ESCAPED_NAME_OR_COLON.search(texts[0]):  # a quick refusal
             raise Irregular
-        self._wait -= len(lines := as_lines(rows.texts))
+        self._wait -= len(lines := as_lines(texts))
         try:
-            unknown = self._unknown(rows.texts, lines)
+            unknown = self._unknown(texts, lines)
             new = list(map(msgspec.json.decode, unknown))
             lines, again = as_lines(unknown), encode_lines(new)
         except (ValueError, RecursionError):  # half a surrogate pair, a huge number, or deep nesting

@@ -8,7 +8,6 @@ from jsondrop.jsontext import Column, as_lines, lines_like, members, quoted
 from jsondrop.transform.batch.containers import Irregular
 from jsondrop.transform.layout import Layout
 from jsondrop.transform.layouts.name_check import NameCheck
-from jsondrop.transform.rows import RowBatch
 
 _MOST_NEW_NAMES = 32
 """Each costs a pass over the text."""
@@ -19,34 +18,34 @@ class Renamer:
 
     def __init__(self, rename: Callable[[str], str]) -> None:
         """`rename` leaves its own results as they are."""
-        self._rename = rename
+        self.rename = rename
         self._check = NameCheck(eager=True)
         self._layout: Layout | None = None
         self._labels: dict[bytes, bytes] = {}
 
-    def renamed(self, rows: RowBatch) -> Column:
-        """Raises Irregular if two names may become one."""
+    def renamed(self, texts: Column, checked: Layout | None = None) -> Column:
+        """A NameCheck may have `checked` them already. Raises Irregular if two names may become one."""
         if not self._layout:  # a quick refusal
-            first = members(Raw(rows.texts[0])) or {}
-            if sum(name != self._rename(name) for name in first) > _MOST_NEW_NAMES:
+            first = members(Raw(texts[0])) or {}
+            if sum(name != self.rename(name) for name in first) > _MOST_NEW_NAMES:
                 raise Irregular
-        if not (layout := self._check.layout_of(rows)):
+        if not (layout := checked or self._check.layout_of(texts)):
             raise Irregular
         if layout != self._layout:
             # If these names are no use, the next batch starts without them.
             check, self._check = self._check, NameCheck(eager=True)
             self._labels, self._layout, self._check = self._labels_of(layout), layout, check
         if not self._labels:
-            return rows.texts
-        lines = as_lines(rows.texts)
+            return texts
+        lines = as_lines(texts)
         for old, new in self._labels.items():
             lines = lines.replace(old, new)
-        return lines_like(rows.texts, lines)
+        return lines_like(texts, lines)
 
     def _labels_of(self, layout: Layout) -> dict[bytes, bytes]:
         new_names: dict[str, str] = {}
         for names in layout.objects():
-            if len(set(renamed := list(map(self._rename, names)))) < len(names):
+            if len(set(renamed := list(map(self.rename, names)))) < len(names):
                 raise Irregular
             new_names |= {old: new for old, new in zip(names, renamed, strict=True) if new != old}
         # After a quote, one of these marks could also be what follows a string.

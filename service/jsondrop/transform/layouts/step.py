@@ -69,7 +69,11 @@ class ByLayout(QuickStep):
             self.slowly(rest, scope)
             done.parts.append((_indexes_of(rest, left, rows.owners), rest.texts))
             rows.doubtful |= rest.doubtful | rows.doubtful
-        scope.memory[self] = templates  # only now that their samples are noted
+        if len(left) > max(SAMPLES, len(rows.owners) // 4) and (self, Template) in scope.memory:
+            # Where many rows do not fit, only new names still pay for the attempt.
+            scope.memory[self, Template] = [step for step in scope.memory[self, Template] if step.renames]
+        if scope.memory.get((self, Template), True):
+            scope.memory[self] = templates  # only now that their samples are noted
         indexes, rows.texts = done.in_order()
         rows.members = None
         if indexes != range(len(rows.owners)):
@@ -77,13 +81,13 @@ class ByLayout(QuickStep):
         return None
 
     def _gains(self, samples: Column, scope: Scope) -> bool:
-        """A file's first row that has a layout decides."""
+        """A file's first row that has a layout decides which steps gain."""
         for sample in samples:
             if (self, Template) in scope.memory:
                 break
             with suppress(NoLayout):
                 layout = exact_layout(sample, self._opened)
-                scope.memory[self, Template] = any(s.gains_by_template(layout) for s in self._steps.steps)
+                scope.memory[self, Template] = [s for s in self._steps.steps if s.gains_by_template(layout)]
         return bool(scope.memory.get((self, Template), True))
 
     def _learn(self, samples: Column) -> tuple[list[Template], list[int]]:

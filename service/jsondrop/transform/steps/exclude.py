@@ -43,7 +43,7 @@ class Exclude(QuickStep):
         if not self._search:
             rows.texts = self._editor.run(rows.texts, scope)
             return
-        layout = scope.memory.setdefault(self, NameCheck(eager=False)).layout_of(rows)
+        layout = scope.memory.setdefault(self, NameCheck(eager=False)).layout_of(rows.texts)
         self._search.note_found(lines := as_lines(rows.texts), scope)
         if self._followed:
             lines = as_lines(texts_of(self._editor.run(rows.texts, scope)))

@@ -81,7 +81,8 @@ class MaskValues(QuickStep):
             if not self._editor:
                 raise Irregular
             if search:
-                scope.memory.setdefault((self, NameCheck), NameCheck(eager=False)).layout_of(rows)
+                if not rows.checked_layout():
+                    scope.memory.setdefault((self, NameCheck), NameCheck(eager=False)).layout_of(texts)
                 search.note_found(as_lines(texts), scope)
             texts = self._editor.run(texts, scope, strays)
         if search:

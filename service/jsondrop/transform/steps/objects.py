@@ -31,6 +31,8 @@ class OnlyObjects(Step):
         try:
             others = non_objects(texts)
         except TypeError:  # some are opened
+            if set(map(type, texts)) == {dict}:
+                return
             others = non_objects(texts := texts_of([b"{" if isinstance(v, dict) else v for v in texts]))
         if others:
             numbers, first = take(owners, others), scope.records.first
