@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 
@@ -54,3 +55,23 @@ def test_no_line_pays_for_a_look_at_its_callers_frames():
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
     assert json.loads(done.stderr)["message"] == "written"
+
+
+def test_a_line_that_is_written_often_is_like_any_other_and_a_full_disk_raises_nothing(tmp_path):
+    program = PROGRAM.partition("record =")[0] + (
+        "import resource\n"
+        "from jsondrop.observe.logs import log_often\n"
+        "log, facts = logging.getLogger('jsondrop'), {'key': 'ä\\x1b', 'codes': ['a'], 'of': None}\n"
+        "log.info('done', extra=facts)\n"
+        "logging.Logger.makeRecord = None\n"
+        "log_often(log, logging.INFO, 'done', facts)\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (1, 1))\n"
+        "log_often(log, logging.INFO, 'done', facts)\n"
+        "print('went on')"
+    )
+    with (tmp_path / "log").open("w") as log:
+        done = subprocess.run(
+            [sys.executable, "-c", program], stdout=subprocess.PIPE, stderr=log, check=False
+        )
+    usual, often = (re.sub(r"\d", "0", line) for line in (tmp_path / "log").read_text().splitlines())
+    assert (often, done.stdout) == (usual, b"went on\n")

@@ -63,6 +63,8 @@ class Encoder:
 
     def warnings(self) -> Iterator[FileWarning]:
         """At the end of the file."""
+        if self._is_plain:
+            return
         found = {path.text for writer in self._distinct for path, finds in writer.paths() if finds}
         for writer in self._distinct:
             yield from writer.warnings(found)

@@ -24,6 +24,7 @@ FRAME_BYTES = 13
 _FEW_RECORDS = 1024
 
 _NULL, _ZERO = varint(-1), varint(0)
+_SOURCE_NAME, _ID_NAME = (varint(len(name)) + name.encode() for name in (SOURCE_HEADER, ID_HEADER))
 _ONE_BYTE_OFFSETS = 64
 _TABLED_SIZES = 4096
 
@@ -167,7 +168,7 @@ def _values_in(batch: MessageBatch) -> Nullable:
 
 
 def _before_the_id(source: str) -> bytes:
-    return _text(SOURCE_HEADER) + _text(source) + _text(ID_HEADER)
+    return _SOURCE_NAME + _text(source) + _ID_NAME
 
 
 def _ids(batch: MessageBatch, before: bytes, prefix: bytes) -> Pieces:

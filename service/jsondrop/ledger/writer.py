@@ -25,7 +25,7 @@ from jsondrop.observe import backoff_seconds, note_retry, wait_up_to
 SHARED_TRANSACTION_BYTES = 4 * MiB
 SHARED_TRANSACTION_CHANGES = 1000
 LINGER_SECONDS = 0.5
-ENOUGH_CHANGES = 64
+ENOUGH_CHANGES = 96
 
 _Topics = tuple[str, ...]
 """Those of one feed, which share its transactions."""

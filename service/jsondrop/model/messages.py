@@ -73,12 +73,12 @@ class MessageBatch(Struct, array_like=True, dict=True):
 
     def time_ranges(self, topic: str) -> dict[str, tuple[int, int]]:
         """The oldest and the newest timestamp for each topic. `topic` is the feed's own."""
-        return {name or topic: times for name, times in self._time_ranges.items()}
+        return {name or topic: times for name, times in self._time_ranges.items()} if self.timestamps else {}
 
     @cached_property
     def _time_ranges(self) -> dict[str, tuple[int, int]]:
         ranges = {}
-        for name in dict.fromkeys(self.topics or [""]) if self.timestamps else ():
+        for name in dict.fromkeys(self.topics or [""]):
             own: Any = self.timestamps
             times = list(compress(own, map(name.__eq__, self.topics))) if self.topics else own
             if times := times if all(times) else [time for time in times if time is not None]:

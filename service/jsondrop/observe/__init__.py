@@ -10,7 +10,7 @@ from jsondrop.observe.notices import (
     ReceiptCursor,
     RefusedNotice,
 )
-from jsondrop.observe.outcomes import note_receipt
+from jsondrop.observe.outcomes import note_messages, note_receipt
 from jsondrop.observe.overview import NOT_PROBED, SILENT_WORKER_SECONDS, Overview
 from jsondrop.observe.retries import backoff_seconds, keep_trying, note_retry
 from jsondrop.observe.server import basic_password, serve_http

@@ -4,6 +4,7 @@ import time
 from bisect import insort
 from collections.abc import Iterable
 from dataclasses import dataclass
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -65,9 +66,10 @@ class History:
         feed = receipt.feed if receipt.feed in self._minutes else None
         if feed is not None:
             self._count(receipt, min(at, time.time()))
-            self._note_warnings(receipt)
+            if receipt.warnings:
+                self._note_warnings(receipt)
         kept = replace(receipt, errors=receipt.errors[:1]) if receipt.errors else receipt
-        insort(self._latest, kept, key=_finished)
+        insort(self._latest, kept, key=attrgetter("finished_at"))
         del self._latest[:-LATEST_RECEIPTS]
         self.troubles.add(receipt, feed)
 

@@ -2,9 +2,12 @@
 
 import json
 import logging
+import os
 import re
 import sys
+import time
 import traceback
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 
@@ -35,9 +38,12 @@ def _facts(record: logging.LogRecord) -> dict[str, object]:
 
 class JsonLines(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        time = f"{_second(int(record.created))}.{int(record.created % 1 * 1000):03}+00:00"
-        line = {"time": time, "level": record.levelname.lower(), "message": _message(record)}
-        return _encode({**line, "pid": record.process, **_facts(record)})
+        return _json_line(record.created, record.levelname, _message(record), record.process, _facts(record))
+
+
+def _json_line(at: float, level: str, message: str, pid: int | None, facts: dict[str, object]) -> str:
+    when = f"{_second(int(at))}.{int(at % 1 * 1000):03}+00:00"
+    return _encode({"time": when, "level": level.lower(), "message": message, "pid": pid, **facts})
 
 
 @lru_cache(1)
@@ -58,10 +64,22 @@ def start_logging() -> None:
     handler.setFormatter(ReadableText() if sys.stderr.isatty() else JsonLines())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("jsondrop").setLevel(logging.INFO)
-    # No line shows these, and each file writes a line. The logging HOWTO gives all three switches.
+    # No line shows these, and an outage writes many. The logging HOWTO gives all three switches.
     logging._srcfile, logging.logThreads, logging.logMultiprocessing = None, False, False
     logging.captureWarnings(True)
     sys.excepthook = lambda _kind, error, _trace: log_crash(error)
+
+
+def log_often(logger: logging.Logger, level: int, message: str, facts: dict[str, object]) -> None:
+    """For a line that each file writes. A record would cost four times as much as its JSON."""
+    match logging.root.handlers:
+        case [logging.StreamHandler(formatter=JsonLines(), lock=lock, stream=stream)] if lock:
+            line = _json_line(time.time(), logging.getLevelName(level), message, os.getpid(), facts)
+            with lock, suppress(OSError):  # a full disk fails no file
+                stream.write(f"{line}\n")
+                stream.flush()
+        case _:
+            logger.log(level, message, extra=facts)
 
 
 def log_crash(error: BaseException) -> None:

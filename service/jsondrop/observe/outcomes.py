@@ -1,12 +1,16 @@
-"""Shows a committed receipt in the metrics and the log."""
+"""Shows committed messages and receipts in the metrics and the log."""
 
 import logging
 from collections.abc import Mapping
 from functools import cache
+from operator import attrgetter
 from typing import Any
 
 from jsondrop.model import Receipt
 from jsondrop.observe import metrics
+from jsondrop.observe.logs import log_often
+
+_code = attrgetter("code")
 
 log = logging.getLogger(__name__)
 
@@ -15,6 +19,15 @@ log = logging.getLogger(__name__)
 def _series_of(feed: str, outcome: str) -> tuple[Any, ...]:
     by_feed = (metrics.FILTERED, metrics.SOURCE_BYTES, metrics.LATENCY, metrics.LAST_FILE)
     return metrics.FILES.labels(feed, outcome), *(metric.labels(feed) for metric in by_feed)
+
+
+@cache
+def _messages_of(feed: str) -> Any:
+    return metrics.MESSAGES.labels(feed)
+
+
+def note_messages(feed: str, count: int) -> None:
+    _messages_of(feed).inc(count)
 
 
 def note_receipt(receipt: Receipt, bad_by_code: Mapping[str, int]) -> None:
@@ -30,7 +43,7 @@ def note_receipt(receipt: Receipt, bad_by_code: Mapping[str, int]) -> None:
         metrics.BAD_RECORDS.labels(feed, code).inc(count)
     for warning in receipt.warnings:
         metrics.WARNINGS.labels(feed, warning.code).inc()
-    facts = {
+    facts: dict[str, object] = {
         "feed": feed,
         "file_id": receipt.file_id,
         "source": receipt.source,
@@ -38,8 +51,10 @@ def note_receipt(receipt: Receipt, bad_by_code: Mapping[str, int]) -> None:
         "messages": receipt.messages_published,
         "records_bad": receipt.records_bad,
         # An error's message may quote the record, so only its code is logged.
-        "codes": list(dict.fromkeys(error.code for error in receipt.errors)),
-        "warnings": list(dict.fromkeys(warning.code for warning in receipt.warnings)),
+        "codes": list(dict.fromkeys(map(_code, receipt.errors))),
+        "warnings": list(dict.fromkeys(map(_code, receipt.warnings))),
         "repeat_of": receipt.repeat_of,
     }
-    log.log(logging.INFO if receipt.outcome == "processed" else logging.WARNING, "file finished", extra=facts)
+    log_often(
+        log, logging.INFO if receipt.outcome == "processed" else logging.WARNING, "file finished", facts
+    )

@@ -211,7 +211,10 @@ class Engine:
             case MessageBatch():
                 self.tally.good += result.records
                 self.tally.messages += result.count
-                self.tally.by_topic.update(result.topics or {self._topic: result.count})
+                if result.topics:
+                    self.tally.by_topic.update(result.topics)
+                else:
+                    self.tally.by_topic[self._topic] += result.count
                 self._bytes_written += len(result.lines)
                 return result
             case Filtered():

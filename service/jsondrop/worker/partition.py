@@ -23,7 +23,7 @@ STUCK_SECONDS = 5
 MOST_STARTED = 5000
 FEWEST_STARTED = 256
 # A partition starts its files in runs, which then reach the ledger together. This is for one worker too.
-IN_ALL_RUNS, SHORTEST_RUN, LONGEST_RUN = 384, 32, 64
+IN_ALL_RUNS, SHORTEST_RUN, LONGEST_RUN = 576, 32, 96
 BACKLOG_FILES = 8
 # For one worker. Further held files are set aside in the backlog, and each feed's are looked at in turn.
 MOST_HELD = 20_000

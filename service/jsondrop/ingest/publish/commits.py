@@ -19,7 +19,7 @@ from jsondrop.ledger import (
     Waiting,
 )
 from jsondrop.model import Checksum, MessageBatch
-from jsondrop.observe import metrics
+from jsondrop.observe import note_messages
 
 Unpublished = Settled | Waiting | Publishing
 _Progress = TypeVar("_Progress", Publishing, Published)
@@ -110,7 +110,7 @@ class Commits:
             raise
         self._with_the_writer = False
         self.task.done = after.job.committed
-        metrics.MESSAGES.labels(after.job.receipt.feed).inc(self._count_of(messages))
+        note_messages(after.job.receipt.feed, self._count_of(messages))
         return after
 
     def _advanced(self) -> Job:
@@ -121,4 +121,4 @@ class Commits:
         return replace(job, committed=job.committed + count, checksum=lines, checksums=columns)
 
     def _count_of(self, messages: PendingMessages) -> int:
-        return sum(count for topic, count in messages.counts.items() if topic != self._dead_letter_topic)
+        return sum(messages.counts.values()) - messages.counts.get(self._dead_letter_topic or "", 0)

@@ -56,7 +56,7 @@ def revised(job: Job, tally: Tally, feed: Feed, *, same_start: bool) -> Job:
 
 
 def is_cut_short(receipt: Receipt) -> bool:
-    return any(error.code == _CODE for error in receipt.errors[:1])
+    return bool(receipt.errors) and receipt.errors[0].code == _CODE
 
 
 def id_shift(job: Job, tally: Tally, last_record: int) -> int:

@@ -138,7 +138,7 @@ def _noted(
 
 def _has_only_feeds(text: bytes) -> bool:
     """Of all the white space but spaces."""
-    return not any(byte in text for byte in b"\r\t\x1e")
+    return not (b"\r" in text or b"\t" in text or RECORD_SEPARATOR in text)
 
 
 def _in_one_pass(text: bytes) -> Records | None:

@@ -7,6 +7,7 @@ out of aiohttp's hands, and its answers are parsed by llhttp, which is aiohttp's
 import asyncio
 from collections import deque
 from contextlib import suppress
+from itertools import repeat
 from typing import Any, cast
 
 from aiohttp import ClientPayloadError, ClientRequest, ClientSession
@@ -141,10 +142,9 @@ class _Connection(asyncio.Protocol):
             self.fail(None)
         elif (status := self._parser.get_status_code()) >= 200:
             response.status, self._reusable = status, self._parser.should_keep_alive()
-            response.headers = {
-                name.lower().decode(): text.decode(errors="surrogateescape")
-                for name, text in self._headers.items()
-            }
+            names = map(bytes.decode, map(bytes.lower, self._headers))
+            texts = map(bytes.decode, self._headers.values(), repeat("utf-8"), repeat("surrogateescape"))
+            response.headers = dict(zip(names, texts, strict=True))
             response._wake()
             if self._is_head:
                 self._new_parser()  # this one expects the body that the headers tell of
