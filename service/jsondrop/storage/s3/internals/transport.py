@@ -11,6 +11,7 @@ from yarl import URL
 
 from jsondrop.storage.http import in_time
 from jsondrop.storage.internals.resends import with_resends
+from jsondrop.storage.internals.tls import late_context
 from jsondrop.storage.s3.internals.connections import Pool
 
 CONTINUE_SECONDS = 1
@@ -35,6 +36,14 @@ class Transport(AIOHTTPSession):
             self._pools[origin] = pool = Pool(session, origin, proxy, headers)
             inner._exit_stack.callback(pool.close)
         return self._pools[origin]
+
+    def _build_ssl_contexts(self, proxy_url: str | None) -> Any:
+        """The user's own certificates are read at once, since a fault in them is then told better."""
+        inner: Any = self
+        build = super()._build_ssl_contexts  # type: ignore[misc]
+        if proxy_url or inner._verify is not True or inner._cert_file:
+            return build(proxy_url)
+        return late_context(lambda: build(None)[0]), None
 
     async def _get_session(self, proxy_url: str | None) -> Any:
         session = await super()._get_session(proxy_url)  # type: ignore[misc]
