@@ -145,6 +145,7 @@ DAMAGE: dict[str, Callable[[int, str], str]] = {
     "all bad: a log's prefix": lambda number, line: f"INFO {line}" if number > 2 else line,
     "all bad: Latin-1": lambda number, line: line[:-1] + ', "x": "caf\xe9"}' if number > 2 else line,
     "all bad: no objects": lambda number, line: json.dumps(line) if number > 2 else line,
+    "all bad: elements": lambda number, line: json.dumps(line.split(", ")[:8]) if number > 2 else line,
     "all bad: required": lambda number, line: line if number > 2 else line[:-1] + ', "x": 1}',
     "all bad: type": lambda number, line: line[:-1] + (', "x": "n/a"}' if number > 2 else ', "x": 1}'),
 }

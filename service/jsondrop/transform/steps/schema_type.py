@@ -38,6 +38,7 @@ _FARTHEST = 2**62
 _FEW_NAMES = 16
 _MOST_SEARCHED = 24
 """Names that a Struct may pass over, on average, to find one. Beyond it, a dict is faster."""
+_MOST_CALLS = 64
 _PLACES_FOR_A_CALL = 4
 """A call of the validator costs what the type saves on so many values."""
 
@@ -100,7 +101,7 @@ class _Builder:
 
     def type_of(self, schema: Any, samples: list[Any], depth: int) -> Any:
         self.places += 1
-        if depth > DEEPEST or self.places > MOST_PLACES:
+        if depth > DEEPEST or self.places > MOST_PLACES or self.calls > _MOST_CALLS:
             raise _NoType
         rules = {"not": {}} if schema is False else {} if schema is True else schema
         rules = {k: v for k, v in rules.items() if not (k in self._ignored or k.startswith("x-"))}
