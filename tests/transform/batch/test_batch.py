@@ -25,6 +25,47 @@ def test_wide_rows_are_opened_into_a_struct_only_if_their_names_keep_one_order(s
     assert list(texts_of(values)) == texts
 
 
+COLUMNS = b'"p":1,"q":2,"r":3,"s":4'
+
+
+@pytest.mark.parametrize(
+    ("feed", "usual", "odd"),
+    [
+        ({"flatten": True}, b'"a_b":1,"a":{"c":2}', b'"a_b":1,"a":{"b":2}'),
+        ({"flatten": True}, b'"a":1,"b":2', b'"a":{"c":1},"b":2'),
+        ({"explode": "l"}, b'"a":1,"l":[{"b":2}]', b'"a":1,"l":[{"a":2}]'),
+        ({"explode": "l", "flatten": True}, b'"a_b":1,"l":[{"a":{"c":2}}]', b'"a_b":1,"l":[{"a":{"b":2}}]'),
+        ({"fields": {"a": {"expr": "p + 1"}}, "keep_other_fields": True}, b'"a":1,"b":2', b'"b":2'),
+        ({"mask": {"hide": "pin"}}, b'"PIN":null,"pin":1', b'"PIN":1'),
+        ({"exclude": "a"}, b'"a":1,"b":2', b'"a":1,"b":2,"a":3'),
+        ({"exclude": "p"}, b'"a":1,"b":2', b'"b":2,"a":1'),
+    ],
+)
+def test_a_member_that_lies_unread_in_a_wide_row_still_counts(feed, usual, odd, monkeypatch, worked):
+    plan, (usual, odd) = plan_of(**feed), (b"{%b,%b}" % (COLUMNS, each) for each in (usual, odd))
+    batches = [[usual] * 6, [*[usual] * 6, odd]]
+    monkeypatch.setattr("jsondrop.transform.batch.step.LEAST_MEMBERS", 5)
+    quick = outcome(plan, batches)
+    assert worked["WideOpener"] >= 12 and not worked["Template"]
+    monkeypatch.setattr(transformer.Transformer, "_by_batch", lambda *_: None)
+    assert outcome(plan, batches) == quick
+
+
+@pytest.mark.parametrize("sign", ["<", "<=", ">", ">="])
+@pytest.mark.parametrize("bound", ["0.1", "9007199254740993", "0", "1e400"])
+@pytest.mark.parametrize("others", [[], ["null"], ['"1"'], ["1e999"]])
+def test_numbers_that_floats_cannot_tell_apart_are_compared_exactly(sign, bound, others, monkeypatch):
+    numbers = ["0.1", "0.10000000000000000001", "0.09999999999999999999", "-0", "1e-999", "-1e-999", "5"]
+    numbers += ["9007199254740992", "9007199254740993", "9007199254740994", "9" * 30, *others]
+    plan, batches = (
+        plan_of(where=f"@.n {sign} {bound}"),
+        [[b"{}", *(b'{"n":%b}' % n.encode() for n in numbers)]],
+    )
+    quick = outcome(plan, batches)
+    monkeypatch.setattr(transformer.Transformer, "_by_batch", lambda *_: None)
+    assert outcome(plan, batches) == quick
+
+
 def test_a_step_that_gives_up_does_not_make_an_earlier_one_work_twice(monkeypatch, worked):
     plan = plan_of(
         exclude="l[0]", mask={"hash": "to.pin", "key": "k"}, keep_other_fields=True, fields={"x": "id"}

@@ -11,6 +11,9 @@ ODD_RECORDS = [
     rb'{"\u0069d":1,"id":2,"to":{"pin":1,"p\u0069n":2},"l":[{"n":1,"n":2}]}',
     b'{"id":{"a b":{"pin":1}},"to":{"pin":[{"c d":1}]},"l":[{"n":{"pin":{}}}]}',
     b'{"id":2,"to":null,"l":[]}',
+    b'{"id":[{"a b":1}],"to":[{"c d":1}],"l":{"e f":[{"g h":",{"}]}}',
+    b'{"id":2,"to":{"PIN":1},"l":[{"n":{"a b":1}}]}',
+    b'{"id":2,"to":{"a b":1,"a-b":2},"l":[{"n":1}]}',
     b'{"id":2,"to":{},"l":[{},{"n":1,"n":2}]}',
     b'{"id":{"\x7f":0,"pin":1,"a b":2},"to":{"\x7f":0,"pin":1},"l":[]}',
     rb'{"\u007f":0,"id":2,"to":"\u007f","l":[{"n":1,"n":2}]}',
@@ -30,6 +33,8 @@ ODD_RECORDS = [
         {"flatten": True},
         {"clean_names": True},
         {"explode": "l"},
+        {"explode": "l", "flatten": True},
+        {"mask": {"hide": "to.pin"}, "flatten": True, "clean_names": True},
     ],
 )
 def test_one_odd_record_does_not_pass_for_a_usual_one(feed, monkeypatch, worked):

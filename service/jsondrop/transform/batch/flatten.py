@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import chain, repeat
+from itertools import chain, compress, count, repeat
 from typing import Any
 
 import msgspec
@@ -19,7 +19,7 @@ from jsondrop.jsontext import (
     decode_members,
     encode_lines,
     members,
-    opening,
+    split_lines,
 )
 from jsondrop.transform.batch.containers import Irregular, objects_in
 from jsondrop.transform.batch.wide import WideObject, unread_in
@@ -41,6 +41,8 @@ class _Place:
     """What is known of the objects at one place in the records."""
 
     prefix: str
+    own: str = ""
+    """The new name of any other kind of value at this place."""
     leaves: dict[str, str] = field(default_factory=dict)
     """The new name of each member that has never held an object."""
     nested: "dict[str, _Place]" = field(default_factory=dict)
@@ -86,8 +88,8 @@ class Flattener:
             _NAMED_OBJECT.search(lines) and _holds_an_object(chain.from_iterable(map(dict.values, rows)))
         ):
             return rows, lines
-        for at, row in enumerate(rows):
-            if _holds_an_object(row.values()):
+        for at in compress(count(), map(_NAMED_OBJECT.search, split_lines(lines))):
+            if _holds_an_object(rows[at].values()):
                 self._forget_wrong_leaves(objects[at])
                 [rows[at]] = self._rows([objects[at]])
         return rows, self._lines(rows)
@@ -107,12 +109,12 @@ class Flattener:
 
     def _fill(self, flat: Members, inside: Members, place: _Place) -> int:
         """Returns how many values it has put in."""
-        count, leaves = len(inside), place.leaves
+        total, leaves = len(inside), place.leaves
         for name, value in inside.items():
             if name in leaves:
                 flat[leaves[name]] = value
                 continue
-            if name in place.aside and opening(value) == ARRAY:
+            if name in place.aside and type(value) is Raw and memoryview(value)[0] == ARRAY:
                 flat[place.aside[name]] = MARK
                 self._aside.append(value)
                 continue
@@ -124,7 +126,10 @@ class Flattener:
                 except msgspec.DecodeError:
                     inner = memoryview(value)[0] == OBJECT and decode_members(value)
             if inner and type(inner) is dict:
-                count += self._fill(flat, inner, below or self._below(place, name)) - 1
+                total += self._fill(flat, inner, below or self._below(place, name)) - 1
+                continue
+            if below and type(inner) is not list:
+                flat[below.own] = value
                 continue
             new = self._new_name(place.prefix + name)
             flat[new], self._longest = value, max(self._longest, len(new))
@@ -133,7 +138,7 @@ class Flattener:
                 self._aside.append(value)
             if not (below or name in place.aside) and self._keeps(new):
                 (place.aside if is_aside else leaves)[name] = new
-        return count
+        return total
 
     def _new_name(self, name: str) -> str:
         return name
@@ -142,7 +147,8 @@ class Flattener:
         return False
 
     def _below(self, place: _Place, name: str) -> _Place:
-        below = _Place(place.prefix + name + self._separator)
+        below = _Place(place.prefix + name + self._separator, self._new_name(place.prefix + name))
+        self._longest = max(self._longest, len(below.own))
         if self._keeps(below.prefix):
             place.nested[name] = below
         return below

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import UNSET, Raw
 
-from jsondrop.jsontext import Column, decode_each, fits_a_struct, members, quoted, to_json
+from jsondrop.jsontext import STRING, Column, decode_each, fits_a_struct, members, quoted, to_json
 from jsondrop.transform.batch.backoff import LEAST_BYTES, Backoff
 from jsondrop.transform.layout import MOST_PLACES, slot, struct_of
 
@@ -93,7 +93,7 @@ class WideOpener:
 
 
 def _may_nest(value: Any) -> bool:
-    return memoryview(value)[0] in b"[{"
+    return memoryview(value)[0] != STRING and b"{" in bytes(value)
 
 
 def _names_in(texts: Column) -> tuple[str, ...]:

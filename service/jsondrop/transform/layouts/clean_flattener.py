@@ -6,12 +6,12 @@ from typing import Any
 
 from msgspec import Raw
 
-from jsondrop.jsontext import ARRAY, Members, Value, encode_lines, opening, render, split_lines
-from jsondrop.transform.batch.containers import Irregular
+from jsondrop.jsontext import ARRAY, Members, Value, opening, render, split_lines
+from jsondrop.transform.batch.containers import Irregular, texts_of
 from jsondrop.transform.batch.flatten import MARK, Flattener
 from jsondrop.transform.layouts.renamer import Renamer
 
-_INNER_OBJECT = re.compile(rb'\{(?<=.\{)"')
+_INNER_OBJECT = re.compile(rb'\{(?<=[:\[,]\{)"')
 """In lines whose arrays of objects were set aside, it shows a member that was wrongly taken for a leaf."""
 
 
@@ -29,7 +29,7 @@ class CleanFlattener(Flattener):
             self._aside = []
             if _INNER_OBJECT.search(lines := self._lines(rows := self._rows(objects))):
                 raise Irregular
-        arrays, self._aside = split_lines(encode_lines(self._aside)), []
+        arrays, self._aside = texts_of(self._aside), []
         if arrays:
             pairs = zip(lines.split(bytes(MARK)), [*self._renamer.renamed(arrays), b""], strict=True)
             lines = b"".join(chain.from_iterable(pairs))
