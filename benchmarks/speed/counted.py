@@ -4,9 +4,13 @@ A proxy could count them too, but would change how the files bunch.
 """
 
 import mmap
+import os
 import runpy
 import sys
 from typing import Any
+
+if is_today := sys.argv[2] == "-m":  # the release has a launcher
+    os.environ["FROZENLIST_NO_EXTENSIONS"] = "1"  # as `run` does, which comes too late for the import below
 
 from aiohttp import ClientSession
 
@@ -25,7 +29,7 @@ def count_calls(owner: type, method: str) -> None:
 
 
 count_calls(ClientSession, "_request")
-if sys.argv[2] == "-m":  # today's code; the release has a launcher, and only aiohttp's session
+if is_today:  # the release has only aiohttp's session
     from jsondrop.storage.s3.internals.connections import Pool
 
     count_calls(Pool, "request")

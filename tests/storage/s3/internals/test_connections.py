@@ -178,17 +178,20 @@ def test_the_clients_certificates_and_tunnel_hold_on_the_services_event_loop(tmp
     assert [b"Basic YTpi" in asked for asked in tunnels] == [True, True] * by_proxy
 
 
-def test_the_usual_root_certificates_load_for_the_first_encrypted_connection(tmp_path, monkeypatch):
+def test_root_certificates_load_for_the_first_encrypted_connection(tmp_path, monkeypatch):
     write_certificates(tmp_path)
     (tls := ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)).load_cert_chain(tmp_path / "broker.pem")
     bundles = [str(tmp_path / "ca.pem"), str(tmp_path / "other-ca.pem")]
     monkeypatch.setattr("aiobotocore.httpsession.get_cert_path", lambda _: bundles.pop())
 
-    async def get(tls):
-        async with serving(OK, tls=tls) as store, Transport() as transport:
+    async def get(tls, verify=True):
+        async with serving(OK, tls=tls) as store, Transport(verify) as transport:
             return await body_of(await transport.pool_for(store.url))
 
     assert uvloop.run(get(None)) == b"ok" and len(bundles) == 2
     with pytest.raises(aiohttp.ClientConnectorCertificateError):
         uvloop.run(get(tls))
     assert uvloop.run(get(tls)) == b"ok"
+    bundles.append(missing := str(tmp_path / "missing.pem"))
+    with pytest.raises(FileNotFoundError):
+        uvloop.run(get(tls, missing))

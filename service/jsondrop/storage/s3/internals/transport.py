@@ -1,6 +1,7 @@
 """The HTTP session under an AWS client. aiobotocore has no setting for the changes made here."""
 
 import asyncio
+import os
 from collections.abc import Container
 from typing import Any
 
@@ -38,10 +39,10 @@ class Transport(AIOHTTPSession):
         return self._pools[origin]
 
     def _build_ssl_contexts(self, proxy_url: str | None) -> Any:
-        """The user's own certificates are read at once, since a fault in them is then told better."""
         inner: Any = self
         build = super()._build_ssl_contexts  # type: ignore[misc]
-        if proxy_url or inner._verify is not True or inner._cert_file:
+        # Later on, a missing file of certificates would pass for a server that cannot be reached.
+        if proxy_url or (isinstance(inner._verify, str) and not os.access(inner._verify, os.R_OK)):
             return build(proxy_url)
         return late_context(lambda: build(None)[0]), None
 
