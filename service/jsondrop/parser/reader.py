@@ -203,7 +203,8 @@ class _Parser:
         self._window.push(text, last)
         for _ in self._steps:
             self.weight = max(self._window.weigh(), self._rows.weight if self._rows else 0)
-            yield self._collector.take()
+            if (ready := self._collector.take()) or not self._window.starved:  # which is a pause already
+                yield ready
             if self._window.starved:
                 return
         yield self._collector.take()

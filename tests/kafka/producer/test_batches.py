@@ -4,11 +4,12 @@ import random
 from base64 import b64encode
 from collections import defaultdict
 from itertools import chain
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 import pytest
+from aiokafka.conn import AIOKafkaConnection
 from aiokafka.partitioner import murmur2
-from aiokafka.protocol.produce import ProduceRequest
+from aiokafka.protocol.produce import ProduceRequest, ProduceRequest_v7
 from aiokafka.protocol.struct import Struct
 from aiokafka.record.default_records import DefaultRecordBatch, DefaultRecordBatchBuilder
 from hypothesis import given, settings
@@ -233,9 +234,19 @@ def test_numbers_in_bulk_are_those_spelled_alone(most_bits, count, seed, signed)
     assert list(varints(numbers)) == list(map(varint, numbers))
 
 
-def test_a_produce_request_in_one_join_has_aiokafkas_bytes():
+async def written_for(request):
+    connection = AIOKafkaConnection("127.0.0.1", 0)
+    connection._versions, connection._writer = {0: (3, 13)}, Mock()
+    connection.send(request, expect_response=False)
+    writer, connection._writer = connection._writer, None
+    return writer.write.call_args_list
+
+
+async def test_a_produce_request_in_one_join_has_aiokafkas_bytes():
     topics = [("é", [(0, b"one"), (7, b"")]), ("other", [(2, bytes(70_000))])]
     for transactional_id in (None, "work.3"):
-        request = ProduceRequest(transactional_id, -1, 30_000, topics).prepare({0: (3, 13)})
-        assert type(request).encode is not Struct.encode
-        assert request.encode() == Struct.encode(request)
+        request = ProduceRequest(transactional_id, -1, 30_000, topics)
+        assert not isinstance(request.prepare({0: (3, 13)}).encode(), bytes)
+        with patch.object(ProduceRequest_v7, "encode", Struct.encode):
+            [plain] = await written_for(request)
+        assert await written_for(request) == [plain] and type(plain.args[0]) is bytes

@@ -1,6 +1,6 @@
 """Stands in for aiokafka's BatchBuilder, which takes records only one by one.
 
-Also writes a produce request in one join, where aiokafka copies its batches once for each of six levels.
+Also writes a produce request in one join, where aiokafka copies its batches once for each of eight levels.
 """
 
 from collections.abc import Callable
@@ -37,14 +37,29 @@ class ReadyBatch:
         return self._bytes
 
 
-def _encode(request: Any) -> bytes:
+class _Unjoined:
+    """A connection adds its header before a request, and then the length before both. That joins them."""
+
+    def __init__(self, pieces: list[bytes], has_header: bool = False) -> None:
+        self._pieces = pieces
+        self._has_header = has_header
+
+    def __len__(self) -> int:
+        return sum(map(len, self._pieces))
+
+    def __radd__(self, before: bytes) -> "bytes | _Unjoined":
+        pieces = [before, *self._pieces]
+        return b"".join(pieces) if self._has_header else _Unjoined(pieces, has_header=True)
+
+
+def _encode(request: Any) -> _Unjoined:
     pieces = [_TEXT.encode(request.transactional_id), Int16.encode(request.required_acks)]
     pieces += Int32.encode(request.timeout), Int32.encode(len(request.topics))
     for topic, batches in request.topics:
         pieces += _TEXT.encode(topic), Int32.encode(len(batches))
         for partition, batch in batches:
             pieces += Int32.encode(partition), Int32.encode(len(batch)), batch
-    return b"".join(pieces)
+    return _Unjoined(pieces)
 
 
 def install() -> None:
