@@ -240,4 +240,6 @@ def _may_hold_a_longer_line(lines: bytes, size: int) -> bool:
     if size < 2 * KiB:
         return True
     step = size // 2
-    return any(lines.find(b"\n", at, at + step) < 0 for at in range(0, len(lines), step))
+    return len(lines) > size and any(
+        lines.find(b"\n", at, at + step) < 0 for at in range(0, len(lines), step)
+    )

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 
@@ -45,8 +44,7 @@ _REJECTS_IN_A_RUN = 256
 _CHARACTERS_IN_A_RUN = 128 * KiB
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(msgspec.Struct, frozen=True):
     uri: str
     """As the `jsondrop.source` header gives it."""
     path: str

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from msgspec import Struct
+
 from jsondrop.config import Feed
 from jsondrop.model import FileWarning, Outcome, Problem, Receipt
 from jsondrop.pipeline.snapshot import FeedSnapshot
@@ -34,8 +36,7 @@ class Tally:
         return self.good + self.filtered + self.bad
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(Struct, frozen=True):
     outcome: Outcome
     errors: list[Problem]
     tally: Tally

@@ -48,6 +48,9 @@ log = logging.getLogger(__name__)
 class Prepared:
     """An upload's output. What the spool could not hold comes from another read of the same upload."""
 
+    tally: Tally
+    """Once it has been read."""
+
     def __init__(
         self, task: FileTask, feed: CompiledFeed, upload: ObjectVersion, uploaded_at: datetime
     ) -> None:
@@ -66,7 +69,6 @@ class Prepared:
         """The file whose records it starts with, and leaves out."""
         self.growth: Growth | None = None
         self.digests: dict[str, str] = {}
-        self.tally = Tally()
         self.weight = 0
         """Of its messages and rejects, as far as it decides the file's lane."""
 

@@ -5,6 +5,7 @@ Here it does so for the first request of a kind. The later ones take the Route t
 and read by tables from its model. The client's events for a call do not fire.
 """
 
+import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -33,6 +34,7 @@ R2_IF_FREE = "cf-copy-destination-if-none-match"
 # The client adds them, and no argument.
 _STANDING = ("x-amz-checksum-mode", R2_IF_FREE)
 _METADATA = "x-amz-meta-"
+_is_metadata = re.compile(_METADATA).match
 _READERS: dict[str, Callable[[str], Any]] = {
     "string": str,
     "integer": int,
@@ -77,12 +79,10 @@ class _Operation:
         if status >= 300 or "expires" in headers:
             return None
         answer: dict[str, Any] = {"ResponseMetadata": {"HTTPStatusCode": status, "HTTPHeaders": headers}}
-        metadata = {}
-        for header, text in headers.items():
-            if result := self._results.get(header):
-                answer[result[0]] = result[1](text)
-            elif header.startswith(_METADATA):
-                metadata[header.removeprefix(_METADATA)] = text
+        for header in self._results.keys() & headers.keys():
+            name, read = self._results[header]
+            answer[name] = read(headers[header])
+        metadata = {name.removeprefix(_METADATA): headers[name] for name in filter(_is_metadata, headers)}
         match self.model.name:
             case "GetObject":
                 answer["Body"], answer["Metadata"] = body, metadata
