@@ -44,10 +44,13 @@ def cluster_of(rig):
     return Cluster(Kafka.model_validate(rig.config["kafka"]))
 
 
-async def tear_and_kill(rig):
-    kafka = {"session_timeout": "2s", "topics": {"partitions": len(TEARS)}}
-    rig.configure({"orders": {}, "keyed": {"key": "n"}}, kafka=kafka)
-    rig.create_topic("keyed", 3, {"compression.type": "zstd", "message.timestamp.type": "LogAppendTime"})
+async def tear_and_kill(rig, times="CreateTime"):
+    kafka = {"session_timeout": "3s", "topics": {"partitions": len(TEARS)}}
+    keyed = {"key": "n", "timestamp": {"path": "n", "format": "epoch_s"}}
+    rig.configure({"orders": {}, "keyed": keyed}, kafka=kafka)
+    rig.create_topic(
+        "keyed", 3, {"compression.type": "zstd", "message.timestamp.type": times, "retention.ms": "-1"}
+    )
     for key, (_, count, *_) in zip(KEYS, TEARS, strict=True):
         rig.put(key, lines(count))
     halts = {key: f"before commit {commit}" for key, (_, _, commit, _) in zip(KEYS, TEARS, strict=True)}
@@ -59,7 +62,7 @@ async def tear_and_kill(rig):
         await commit_only_in(rig, number, TEARS[number][-1])
 
 
-def assert_each_once(rig):
+def assert_each_once(rig, place=moved):
     receipts, messages = rig.receipts(), rig.messages("orders") + rig.messages("keyed")
     for key, (feed, count, _, places) in zip(KEYS, TEARS, strict=True):
         [receipt] = [each for each in receipts if each["source"] == rig.uri(key)]
@@ -73,7 +76,7 @@ def assert_each_once(rig):
         if "receipts" not in places or feed in places:
             ends = {str(each.partition): each.offset + 1 for each in own}
             assert receipt["end_offsets"] == receipt["topics"][rig.topic(feed)]["end_offsets"] == ends, key
-    assert rig.keys() == sorted(map(moved, KEYS))
+    assert rig.keys() == sorted(map(place, KEYS))
 
 
 async def test_each_tear_is_repaired_once_even_behind_a_transaction_that_stays_open(broker, rig):
@@ -90,10 +93,12 @@ async def test_each_tear_is_repaired_once_even_behind_a_transaction_that_stays_o
 
     assert_each_once(rig)
     assert successor.output().count(REPAIRED) == len(TORN)
+    assert all(each.timestamp == 1000 * each.json["n"] for each in rig.messages("keyed"))
 
 
 async def test_a_repair_that_is_aborted_or_torn_in_turn_is_completed(broker, rig):
     rig.create_topic("orders", 3)
+    rig.configure(storage={"after": "keep"})
     await tear_and_kill(rig)
     second = rig.start(wait=False, **patched(halted_repairs=True))
     for number in TORN:
@@ -103,12 +108,12 @@ async def test_a_repair_that_is_aborted_or_torn_in_turn_is_completed(broker, rig
         await commit_only_in(rig, number, places)
     rig.run_once()
 
-    assert_each_once(rig)
+    assert_each_once(rig, place=str)
 
 
 def test_a_resize_repairs_before_it_locks(broker, rig):
     rig.create_topic("orders", 3)
-    asyncio.run(tear_and_kill(rig))
+    asyncio.run(tear_and_kill(rig, "LogAppendTime"))
     resized = rig.command("resize", "--partitions", "11")
     assert resized.returncode == 0, resized.stderr
     rig.run_once()
