@@ -252,7 +252,8 @@ class Cutter:
         block = self._values_to(cut) if self._no_mark_after(cut) else None
         if not block or block.first_bytes.translate(None, b'{["'):
             return None
-        return None if QUOTE in block.first_bytes and b'""' in block.text else block
+        may_touch = QUOTE in block.first_bytes and not block.lines  # which is much faster than the search
+        return None if may_touch and b'""' in block.text else block
 
 
 def _may_be_a_part(text: bytes, scalar_end: int) -> bool:
