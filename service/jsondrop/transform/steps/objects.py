@@ -1,6 +1,7 @@
 """A row is an object, so a record must be one unless `fields` or `explode` can read another kind."""
 
 from functools import lru_cache
+from operator import itemgetter
 
 from msgspec import Raw
 
@@ -36,7 +37,7 @@ class OnlyObjects(Step):
             others = non_objects(texts := texts_of([b"{" if isinstance(v, dict) else v for v in texts]))
         if others:
             numbers, first = take(owners, others), scope.records.first
-            starts = map(_start_of, take(texts, others))
+            starts = map(itemgetter(slice(2)), map(bytes, take(texts, others)))
             paths = map(scope.records.path_of, [number - first for number in numbers])
             rows.doubtful.update(zip(numbers, map(self._fault, starts, paths), strict=True))
 
@@ -51,7 +52,3 @@ class OnlyObjects(Step):
             if self._unwraps and path.endswith("[*]"):
                 advice += ", or if its whole array is the record, set `unwrap: false` and map `first: $[0]`"
         return Fault("not_object", f"the record is {kind_of(Raw(start))}, not an object; {advice}")
-
-
-def _start_of(text: bytes | Raw) -> bytes:
-    return bytes(text)[:2]
