@@ -2,6 +2,7 @@
 
 import io
 import math
+import struct
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
@@ -21,12 +22,12 @@ MEMORY_FOR_ONE = 4 * MiB
 MEMORY_FOR_ALL = 16 * MiB
 MEMORY_TO_REWIND = 9 * MiB
 PIECE_BYTES = 256 * KiB
-_LENGTH_BYTES = 8
+_LENGTHS = struct.Struct("QQ")
 _AS_IT_IS_BYTES = 32 * KiB
 _LEFT_FOR_OTHERS = MEMORY_FOR_ALL // 2
 """Batches that are kept as they are never move to disk, so they may not take this much of the budget."""
 
-_encode_into = msgspec.msgpack.Encoder().encode_into
+_encode = msgspec.msgpack.Encoder().encode
 _decode_batch = msgspec.msgpack.Decoder(MessageBatch).decode
 
 
@@ -184,18 +185,19 @@ class Spool(SpillBuffer):
             self._memory_bytes -= weight
             self._budget.memory_left -= weight
         else:
-            frame = bytearray()
-            _encode_into(batch, frame, _LENGTH_BYTES)
-            frame[:_LENGTH_BYTES] = (len(frame) - _LENGTH_BYTES).to_bytes(_LENGTH_BYTES)
-            self.append(frame)
+            rest = _encode(msgspec.structs.replace(batch, lines=b""))  # the lines need no copy
+            self.append(_LENGTHS.pack(len(rest), len(batch.lines)) + rest)
+            self.append(batch.lines)
 
     def batches(self) -> Iterator[MessageBatch]:
         yield from self._first
         offset = 0
         while offset < self.size:
-            length = int.from_bytes(self.read(offset, _LENGTH_BYTES))
-            yield _decode_batch(self.read(offset + _LENGTH_BYTES, length))
-            offset += _LENGTH_BYTES + length
+            rest, lines = _LENGTHS.unpack(self.read(offset, _LENGTHS.size))
+            batch = _decode_batch(self.read(offset := offset + _LENGTHS.size, rest))
+            batch.lines = self.read(offset + rest, lines)
+            yield batch
+            offset += rest + lines
 
     def close(self) -> None:
         self._budget.memory_left += self._first_weight

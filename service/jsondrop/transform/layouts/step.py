@@ -54,7 +54,7 @@ class ByLayout(QuickStep):
         templates, samples = scope.memory.pop(self, []), list[int]()
         if not templates:
             is_small = len(rows.texts) <= SAMPLES or sum(map(len, rows.texts)) < LEAST_BYTES
-            if is_small or not self._gains(rows.texts[:SAMPLES], scope):
+            if is_small or not self._gains(rows.texts[: SAMPLES // 4 + 1], scope):
                 return self.slowly(rows, scope)
             templates, samples = self._learn(rows.texts[:SAMPLES])
         # The samples take the usual way, so that the steps note what their paths find in each layout.
@@ -69,10 +69,10 @@ class ByLayout(QuickStep):
             self.slowly(rest, scope)
             done.parts.append((_indexes_of(rest, left, rows.owners), rest.texts))
             rows.doubtful |= rest.doubtful | rows.doubtful
-        if len(left) > max(SAMPLES, len(rows.owners) // 4) and (self, Template) in scope.memory:
+        if len(left) > max(SAMPLES, len(rows.owners) // 4):
             # Where many rows do not fit, only new names still pay for the attempt.
             scope.memory[self, Template] = [step for step in scope.memory[self, Template] if step.renames]
-        if scope.memory.get((self, Template), True):
+        if scope.memory[self, Template]:
             scope.memory[self] = templates  # only now that their samples are noted
         indexes, rows.texts = done.in_order()
         rows.members = None
@@ -81,14 +81,16 @@ class ByLayout(QuickStep):
         return None
 
     def _gains(self, samples: Column, scope: Scope) -> bool:
-        """A file's first row that has a layout decides which steps gain."""
+        """A file's first row that has a layout decides. Raises Irregular until there is one."""
         for sample in samples:
             if (self, Template) in scope.memory:
                 break
             with suppress(NoLayout):
                 layout = exact_layout(sample, self._opened)
                 scope.memory[self, Template] = [s for s in self._steps.steps if s.gains_by_template(layout)]
-        return bool(scope.memory.get((self, Template), True))
+        if (self, Template) not in scope.memory:
+            raise Irregular
+        return bool(scope.memory[self, Template])
 
     def _learn(self, samples: Column) -> tuple[list[Template], list[int]]:
         """With the indexes of their samples. Raises Irregular unless most of those share a few layouts."""
@@ -103,7 +105,7 @@ class ByLayout(QuickStep):
         for layout, indexes in common:
             if indexes[1:] and (template := self._template(layout)):
                 templates.append(template)
-                noted += indexes[:2]
+                noted += indexes[:2] if self.paths else []
         return templates, noted
 
     def _compiled(self, layout: Layout) -> Template | None:
