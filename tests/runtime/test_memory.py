@@ -10,6 +10,7 @@ import pytest
 import uvloop
 
 from jsondrop.config.units import MiB
+from jsondrop.ingest.slots import Slot, Slots
 from jsondrop.pipeline.allocator import return_freed_buffers
 from jsondrop.runtime import memory
 from jsondrop.storage.internals.tls import drop_root_certificates
@@ -20,6 +21,7 @@ from tests.support.guarded import write_certificates
 from tests.support.patched import patched
 from tests.support.waiting import within
 
+BUSY, IDLE = (0.9, 20), (0.01, 0)
 AT_REST = Counter(FileTask=0, Engine=0, Change=0, Response=0, Partition=2, AIOKafkaConsumer=1)
 STEADY = ("CompiledFeed", "Feed", "Router", "StructMeta", "AIOKafkaProducer", "ScratchDatabase")
 
@@ -57,11 +59,9 @@ def test_reloads_takeovers_and_errors_leave_nothing_behind(rig):
     assert "cannot commit" in service.output()
 
 
-async def test_memory_is_tidied_at_rest_and_the_heap_only_after_it_has_grown(monkeypatch):
-    # For each second, the CPU time and the MiB that are newly touched.
-    busy, idle, light = (0.9, 20), (0.01, 0), (0.01, 3)
-    seconds = [*[busy] * 12, idle, idle, light, light, *[idle] * 7, *[busy] * 31]
-    used, shrunk_in, collected_in = SimpleNamespace(seconds=0, cpu=0, bytes=0), [], []
+async def acts_of(chore, seconds, monkeypatch):
+    """The seconds in which it collects or shrinks. Each has its CPU time, and the MiB that it touches."""
+    used, acts = SimpleNamespace(seconds=0, cpu=0, bytes=0), []
 
     async def sleep(_):
         if used.seconds == len(seconds):
@@ -69,14 +69,30 @@ async def test_memory_is_tidied_at_rest_and_the_heap_only_after_it_has_grown(mon
         cpu, touched = seconds[used.seconds]
         vars(used).update(seconds=used.seconds + 1, cpu=used.cpu + cpu, bytes=used.bytes + touched * MiB)
 
+    clock = SimpleNamespace(process_time=lambda: used.cpu, monotonic=lambda: used.seconds)
     monkeypatch.setattr(memory, "asyncio", SimpleNamespace(sleep=sleep))
-    monkeypatch.setattr(memory, "time", SimpleNamespace(process_time=lambda: used.cpu))
-    monkeypatch.setattr(memory, "gc", SimpleNamespace(collect=lambda: collected_in.append(used.seconds)))
+    monkeypatch.setattr(memory, "time", clock)
+    monkeypatch.setattr(memory, "gc", SimpleNamespace(collect=lambda: acts.append(used.seconds)))
     monkeypatch.setattr(memory, "_touched_bytes", lambda: used.bytes)
-    monkeypatch.setattr(memory, "return_freed_buffers", lambda: shrunk_in.append(used.seconds))
+    monkeypatch.setattr(memory, "return_freed_buffers", lambda: acts.append(used.seconds))
     with pytest.raises(asyncio.CancelledError):
-        await memory.tidy_memory()
-    assert (shrunk_in, collected_in) == ([13, 16], [13, 23, 53])
+        await chore
+    return acts
+
+
+async def test_cycles_are_collected_at_rest_unless_none_comes(monkeypatch):
+    seconds = [*[BUSY] * 12, *[IDLE] * 11, *[BUSY] * 31]
+    assert await acts_of(memory.collect_cycles(), seconds, monkeypatch) == [13, 23, 53]
+
+
+async def test_the_heap_shrinks_at_rest_once_it_has_grown_but_not_soon_after_a_large_file(monkeypatch):
+    slots, seconds = Slots(), [BUSY, BUSY, IDLE, IDLE, (0.01, 3), (0.01, 3), *[IDLE] * 9, BUSY]
+    assert await acts_of(memory.shrink_at_rest(slots), seconds, monkeypatch) == [3, 6]
+
+    monkeypatch.setattr("jsondrop.ingest.slots.time", SimpleNamespace(monotonic=lambda: 2))
+    await (slot := Slot(slots)).take(100 * MiB)
+    slot.release()
+    assert await acts_of(memory.shrink_at_rest(slots), seconds, monkeypatch) == [13]
 
 
 def test_freed_buffers_go_back_to_the_system_from_between_others():

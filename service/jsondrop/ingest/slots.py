@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import time
 from collections import deque
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import Literal, NamedTuple
@@ -84,6 +85,8 @@ class Lane:
         self.files = FairSemaphore(files)
         self.engines = asyncio.Semaphore(engines)
         self.transaction_bytes = transaction_bytes
+        self.left_at = -math.inf
+        """When a file last gave up its slot, in monotonic time."""
 
 
 class Slots:
@@ -208,7 +211,7 @@ class Slot:
 
     def release(self) -> None:
         if self.held:
-            self.held = False
+            self.held, self.lane.left_at = False, time.monotonic()
             self.lane.files.release()
 
     async def _change_to(self, lane: Lane) -> None:

@@ -12,7 +12,7 @@ import uvloop
 
 from jsondrop.model import ConfigError, Unavailable
 from jsondrop.observe import cancel_until_done
-from jsondrop.runtime.memory import tidy_memory, tune_memory
+from jsondrop.runtime.memory import collect_cycles, tune_memory
 
 T = TypeVar("T")
 
@@ -28,11 +28,11 @@ def run_until_signal(main: Callable[[asyncio.Event], Awaitable[T]]) -> T:
         for number in _STOP_SIGNALS:
             loop.add_signal_handler(number, stop.set)
         loop.add_signal_handler(signal.SIGHUP, lambda: None)  # unless `main` has a use for it
-        tidying = asyncio.create_task(tidy_memory())
+        collecting = asyncio.create_task(collect_cycles())
         try:
             return await main(stop)
         finally:
-            tidying.cancel()
+            collecting.cancel()
             # The process is ending, and one more signal must not turn its clean exit into a death.
             for number in (*_STOP_SIGNALS, signal.SIGHUP):
                 loop.remove_signal_handler(number)

@@ -6,6 +6,7 @@ import resource
 import time
 
 from jsondrop.config import MiB
+from jsondrop.ingest import Slots
 from jsondrop.pipeline import keep_freed_buffers, return_freed_buffers
 from jsondrop.storage import drop_root_certificates
 
@@ -19,6 +20,8 @@ REST_SECONDS = 1
 REST_SHARE = 0.2
 # Less is not worth the page faults that it would cost the next file.
 GROWTH_BYTES = 4 * MiB
+# After a large file. The next of a series would take all of its buffers from the system again.
+WARM_SECONDS = 10
 
 
 def tune_memory() -> None:
@@ -35,26 +38,37 @@ def keep_start_up_objects() -> None:
     gc.freeze()
 
 
-async def tidy_memory() -> None:
-    """Runs until it is cancelled, and does its work between files where it can.
+async def collect_cycles() -> None:
+    """Runs until it is cancelled.
 
     Reloads, lost partitions and errors leave cycles, which hold types, clients and buffers. Python goes by
     the number of objects, so it would keep them for hours, and those that lived a while almost for ever.
-    The heap, in turn, would stay as large as in its busiest moment.
     """
-    touched, collect_in = 0, COLLECT_SECONDS
+    due_in = COLLECT_SECONDS
     while True:
-        started = time.process_time()
-        await asyncio.sleep(REST_SECONDS)
-        at_rest = time.process_time() - started < REST_SHARE * REST_SECONDS
-        collect_in -= REST_SECONDS
-        if collect_in <= (0 if at_rest else -OVERDUE_SECONDS):
+        at_rest = await _rests()
+        due_in -= REST_SECONDS
+        if due_in <= (0 if at_rest else -OVERDUE_SECONDS):
             started = time.process_time()
             gc.collect()
-            collect_in = max(COLLECT_SECONDS, (time.process_time() - started) / COLLECT_SHARE)
+            due_in = max(COLLECT_SECONDS, (time.process_time() - started) / COLLECT_SHARE)
+
+
+async def shrink_at_rest(slots: Slots) -> None:
+    """Runs until it is cancelled. Without it, the heap would stay as large as in its busiest moment."""
+    touched = 0
+    while True:
+        at_rest = await _rests() and time.monotonic() > slots.lanes[-1].left_at + WARM_SECONDS
         if at_rest and _touched_bytes() - touched > GROWTH_BYTES:
             return_freed_buffers()
             touched = _touched_bytes()
+
+
+async def _rests() -> bool:
+    """Waits a moment to see."""
+    started = time.process_time()
+    await asyncio.sleep(REST_SECONDS)
+    return time.process_time() - started < REST_SHARE * REST_SECONDS
 
 
 def _touched_bytes() -> int:

@@ -18,7 +18,7 @@ from jsondrop.observe import cancel_until_done
 from jsondrop.pipeline import CompiledFeed, SpoolBudget
 from jsondrop.runtime.connections import Connections
 from jsondrop.runtime.live_config import LiveConfig
-from jsondrop.runtime.memory import keep_start_up_objects
+from jsondrop.runtime.memory import keep_start_up_objects, shrink_at_rest
 from jsondrop.worker import Worker, report, say_goodbye
 
 STOP_SECONDS = 12
@@ -40,6 +40,7 @@ class WorkerProcess:
             )
             for name, each in links.inboxes.items()
         }
+        self._slots = Slots()
         self._context = partial(
             WorkerContext,
             outputs=outputs,
@@ -48,7 +49,7 @@ class WorkerProcess:
             layout=layout,
             session_id=secrets.token_hex(8),
             spool=SpoolBudget(settings.spool.dir, settings.spool.max_bytes // processes),
-            slots=Slots(),
+            slots=self._slots,
             schemas=SchemaIds(settings.registry),
         )
         self.worker = Worker(self._sources(live.config.compile()), live.config.digest)
@@ -66,6 +67,7 @@ class WorkerProcess:
                 run_notifier(
                     links, lambda: live.config.settings, lambda: SWEEPER_PARTITION in worker.partitions
                 ),
+                shrink_at_rest(self._slots),
                 _die_if_stuck(),
             )
             beside = list(map(tasks.create_task, chores))
