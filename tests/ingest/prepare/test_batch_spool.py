@@ -70,7 +70,7 @@ def test_spooled_batches_outlast_a_lost_answer_and_end_with_the_dead_letters(rig
     rig.configure(feeds={"orders": {"partial_load": True, "dead_letter": True}})
     rig.put(key := "inbox/orders/a.jsonl", body := lines(1000) + b"{oops}\n")
     # With no way to spool or read back plain messages, only Kafka's batches can have carried them.
-    only_batches = {"pipeline.spool._encode_into": None, "pipeline.spool._decode_batch": None}
+    only_batches = {"pipeline.spool.Spool.add_batch": None, "pipeline.spool.Spool.batches": None}
     rig.run_once(**patched(small_transactions=True, lost_answers=[2], constants=only_batches))
 
     receipt = assert_arrived_once(rig, key, body, "partial", good=lines(1000))

@@ -114,18 +114,19 @@ class Flattener:
             if name in leaves:
                 flat[leaves[name]] = value
                 continue
-            if name in place.aside and type(value) is Raw and memoryview(value)[0] == ARRAY:
-                flat[place.aside[name]] = MARK
-                self._aside.append(value)
-                continue
             inner: Any = value
             below = place.nested.get(name)
-            if type(value) is Raw and (below or memoryview(value)[0] == OBJECT):
-                try:
-                    inner = _decode(value)
-                except msgspec.DecodeError:
-                    inner = memoryview(value)[0] == OBJECT and decode_members(value)
-            if inner and type(inner) is dict:
+            if type(value) is Raw:
+                if below or (first := memoryview(value)[0]) == OBJECT:
+                    try:
+                        inner = _decode(value)
+                    except msgspec.DecodeError:
+                        inner = memoryview(value)[0] == OBJECT and decode_members(value)
+                elif first == ARRAY and name in place.aside:
+                    flat[place.aside[name]] = MARK
+                    self._aside.append(value)
+                    continue
+            if type(inner) is dict and inner:
                 total += self._fill(flat, inner, below or self._below(place, name)) - 1
                 continue
             if below and type(inner) is not list:

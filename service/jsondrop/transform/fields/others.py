@@ -53,7 +53,8 @@ class OtherMembers:
         if self._edits:
             if not self._editor:
                 raise Irregular
-            objects = objects_in(self._editor.run(sources, Scope(scope.most_values)))
+            opened = [s if inside is None else inside for s, inside in zip(sources, objects, strict=True)]
+            objects = objects_in(self._editor.run(opened, Scope(scope.most_values)))
         kept: list[Any] = [inside or {} for inside in objects] if None in objects else objects
         for name in self._dropped:
             deque(map(methodcaller("pop", name, None), kept), maxlen=0)

@@ -69,11 +69,7 @@ class ByLayout(QuickStep):
             self.slowly(rest, scope)
             done.parts.append((_indexes_of(rest, left, rows.owners), rest.texts))
             rows.doubtful |= rest.doubtful | rows.doubtful
-        if len(left) > max(SAMPLES, len(rows.owners) // 4):
-            # Where many rows do not fit, only new names still pay for the attempt.
-            scope.memory[self, Template] = [step for step in scope.memory[self, Template] if step.renames]
-        if scope.memory[self, Template]:
-            scope.memory[self] = templates  # only now that their samples are noted
+        scope.memory[self] = templates  # only now that their samples are noted
         indexes, rows.texts = done.in_order()
         rows.members = None
         if indexes != range(len(rows.owners)):
@@ -87,7 +83,7 @@ class ByLayout(QuickStep):
                 break
             with suppress(NoLayout):
                 layout = exact_layout(sample, self._opened)
-                scope.memory[self, Template] = [s for s in self._steps.steps if s.gains_by_template(layout)]
+                scope.memory[self, Template] = any(s.gains_by_template(layout) for s in self._steps.steps)
         if (self, Template) not in scope.memory:
             raise Irregular
         return bool(scope.memory[self, Template])
