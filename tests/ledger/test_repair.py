@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import random
 from contextlib import aclosing, closing
 
 import pytest
@@ -9,7 +10,9 @@ from aiokafka import AIOKafkaProducer
 from confluent_kafka import TopicPartition
 
 from jsondrop.config.deployment.kafka import Kafka
+from jsondrop.kafka import reader as topic_reader
 from jsondrop.kafka.connection import Cluster
+from jsondrop.kafka.producer.sender import Outgoing, Sender
 from jsondrop.kafka.producer.transactions import TransactionalProducer
 from jsondrop.kafka.reader import TopicReader
 from jsondrop.kafka.topics import Topics
@@ -185,6 +188,30 @@ async def test_an_aborted_transaction_is_not_taken_for_part_of_the_one_before(br
         owner.cut("orders", 1)
     assert await owner.succeed() == [1]
     assert (rig.records("orders"), rig.records("others")) == ([] if gone else [1], [1])
+
+
+@pytest.mark.parametrize("gone", [False, True])
+async def test_an_ordinary_abort_costs_one_fetch_of_a_large_partition(broker, rig, monkeypatch, gone):
+    owner, large = await Owner().start(rig), [random.Random(1).randbytes(600_000)] * 4
+    transaction = await owner.producer.begin()
+    await transaction.add(owner.orders, 0, [None] * 4, large)
+    await transaction.flush()
+    await transaction.add(owner.ledger, 0, [b"2"], [b'{"version":1,"keep_until":1}'])
+    await transaction.add_manifest(owner.ledger, 0)
+    await transaction.commit()
+    stranger = Sender(owner.cluster)
+    await stranger.send(owner.orders.name, [Outgoing(0, None, value) for value in large])
+    await stranger.close()
+    await owner.write(3, whole=False)
+    if gone:
+        owner.cut("orders", 7)
+    sizes, split = [], topic_reader.split_fetch
+    monkeypatch.setattr(
+        topic_reader, "split_fetch", lambda raw, aborts: sizes.append(len(raw)) or split(raw, aborts)
+    )
+
+    assert await owner.succeed() == [1, 2]
+    assert sum(size > 500_000 for size in sizes) == (0 if gone else 1)
 
 
 @pytest.mark.parametrize(("committed", "entries"), [("ledger", [1, 2]), ("others", [1])])

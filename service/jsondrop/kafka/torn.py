@@ -29,6 +29,7 @@ class Part(NamedTuple):
     """What one partition holds of a transaction."""
 
     batches: list[StoredBatch]
+    """Of a committed part maybe only the first, except in the ledger."""
     aborted: bool
 
 
@@ -43,7 +44,7 @@ async def find_torn(cluster: Cluster, ledger: TopicFacts, partition: int) -> dic
     parts: dict[Place, Part] = {}
     for name, spans in manifest.spans.items():
         try:
-            parts |= await _parts_in(cluster, name, spans, batch)
+            parts |= await _parts_in(cluster, name, spans, batch, whole=name == ledger.name)
         except Unavailable as error:
             if not isinstance(error.__cause__, TopicAuthorizationFailedError):
                 raise
@@ -85,7 +86,7 @@ async def _last_manifest(
 
 
 async def _parts_in(
-    cluster: Cluster, name: str, spans: dict[int, Span], like: StoredBatch
+    cluster: Cluster, name: str, spans: dict[int, Span], like: StoredBatch, *, whole: bool
 ) -> dict[Place, Part]:
     """Less those that have gone, as with their topic."""
     async with cluster.step(f"read {name}"):
@@ -98,16 +99,21 @@ async def _parts_in(
     async with TopicReader(cluster, TopicFacts(name, len(partitions), 0, ""), numbers) as reader:
         stable, ends = await reader.ends(stable=True), await reader.ends()
         for number in numbers:
-            # Another producer's open transaction must not hold up the takeover.
-            batches = reader.stored(number, spans[number].start, ends[number], stable_end=stable[number])
+            # Another producer's open transaction must not hold up the takeover. Behind one, only the marker
+            # tells the outcome, and that lies past the span.
+            span = spans[number]
+            end = span.end if span.end is not None and span.end <= stable[number] else ends[number]
+            batches = reader.stored(number, span.start, end, stable_end=stable[number])
             async with aclosing(batches):
-                if part := await _part_among(batches, spans[number], like):
+                if part := await _part_among(batches, span, like, whole):
                     parts[name, number] = part
     return parts
 
 
-async def _part_among(batches: AsyncIterator[StoredBatch], span: Span, like: StoredBatch) -> Part | None:
-    """An aborted part counts only if it is whole."""
+async def _part_among(
+    batches: AsyncIterator[StoredBatch], span: Span, like: StoredBatch, whole: bool
+) -> Part | None:
+    """An aborted part counts only if all of it is there. A committed one is read `whole` only if asked."""
     found, aborted, left = list[StoredBatch](), None, span.records
     async for batch in batches:
         if not found and span.end is not None and batch.offset >= span.end:
@@ -123,7 +129,7 @@ async def _part_among(batches: AsyncIterator[StoredBatch], span: Span, like: Sto
             found.append(batch)
             left -= batch.count_left
             aborted = batch.aborted if aborted is None else aborted
-            if left <= 0 and aborted is not None:
+            if aborted is not None and (left <= 0 or not (aborted or whole)):
                 break
     return None if aborted is None or (aborted and left > 0) else Part(found, aborted)
 
