@@ -207,7 +207,9 @@ async def test_an_ordinary_abort_costs_one_fetch_of_a_large_partition(broker, ri
         owner.cut("orders", 7)
     sizes, split = [], topic_reader.split_fetch
     monkeypatch.setattr(
-        topic_reader, "split_fetch", lambda raw, aborts: sizes.append(len(raw)) or split(raw, aborts)
+        topic_reader,
+        "split_fetch",
+        lambda answer, **how: sizes.append(len(answer[-1])) or split(answer, **how),
     )
 
     assert await owner.succeed() == [1, 2]

@@ -24,8 +24,7 @@ from msgspec import Struct
 from jsondrop.config import MiB
 from jsondrop.kafka.brokers import Unreachable
 from jsondrop.kafka.connection import STEP_SECONDS, Cluster
-from jsondrop.kafka.internals.abort_markers import is_abort_marker
-from jsondrop.kafka.stored import StoredBatch, split_fetch
+from jsondrop.kafka.stored import Aborts, StoredBatch, checked, split_fetch
 from jsondrop.kafka.topics import TopicFacts
 from jsondrop.model import Receipt, Unavailable, as_receipt
 
@@ -144,7 +143,7 @@ class TopicReader:
                 while start == position:
                     committed = start < stable_end
                     [answer] = await self._ask_leaders([partition], partial(request, start, committed))
-                    found = list(split_fetch(answer[-1] or b"", _aborts_in(answer) if committed else None))
+                    found = list(split_fetch(answer, committed=committed))
                     if answer[1]:
                         start = max(start, (await self.starts())[partition])
                     start = found[-1][0] if found else start
@@ -252,16 +251,10 @@ def receipts_in(records: Iterable[Record]) -> Iterator[tuple[Record, Receipt]]:
     return ((record, receipt) for record in records if (receipt := as_receipt(record.value)))
 
 
-def _aborts_in(answer: Any) -> list[tuple[int, int]]:
-    """Producer ids and first offsets, the last first. Their place in the answer depends on its version."""
-    return sorted(next((part for part in answer if isinstance(part, list)), ()), key=lambda each: -each[1])
-
-
 def _runs(answer: Any, positions: Offsets, end: int, sieve: Sieve) -> Iterator[list[Record]]:
     """The records of one partition's fetch that lie between its position and `end`, less the aborted."""
     partition, batches = answer[0], MemoryRecords(answer[-1])
-    aborts = _aborts_in(answer)
-    aborted: set[int] = set()
+    aborts = Aborts(answer)
     position, records = positions[partition], list[Any]()
 
     def run() -> list[Record]:
@@ -269,15 +262,8 @@ def _runs(answer: Any, positions: Offsets, end: int, sieve: Sieve) -> Iterator[l
         return list(map(Record, repeat(partition), *(map(field, kept) for field in _FIELDS)))
 
     while position < end and batches.has_next():
-        batch = batches.next_batch()
-        if not batch.validate_crc():
-            raise Unavailable("kafka", f"a batch in partition {partition} came with a wrong checksum")
-        while aborts and aborts[-1][1] < batch.next_offset:
-            aborted.add(aborts.pop()[0])
-        if batch.is_control_batch:
-            if is_abort_marker(batch):
-                aborted.discard(batch.producer_id)
-        elif not (batch.is_transactional and batch.producer_id in aborted):
+        batch = checked(batches.next_batch(), partition)
+        if not (aborts.include(batch) or batch.is_control_batch):
             found = list(batch)
             if found and not position <= found[0].offset <= found[-1].offset < end:
                 found = [record for record in found if position <= record.offset < end]

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 from aiokafka.record import MemoryRecords
 
 from jsondrop.kafka.internals.abort_markers import is_abort_marker
-from jsondrop.kafka.producer.batches import Place, SealedBatch
+from jsondrop.kafka.producer.batches import BEFORE_LENGTH_ENDS, Place, SealedBatch
 from jsondrop.model import Unavailable
 
 _HEADER = struct.Struct(">qi9xhiqqqhii")
-_BEFORE_LENGTH_ENDS = 12
-_CODEC, _TRANSACTIONAL, _CONTROL = 0x07, 0x10, 0x20
+_CODEC = 0x07
 
 
 class StoredBatch(NamedTuple):
@@ -40,30 +39,43 @@ class StoredBatch(NamedTuple):
         return SealedBatch(place, self.count_left, (first, latest), payload, attributes & _CODEC)
 
 
-def split_fetch(
-    fetched: bytes, aborts: list[tuple[int, int]] | None
-) -> Iterator[tuple[int, StoredBatch | None]]:
-    """The end offset of each whole batch, with the batch if it is a transaction's.
+class Aborts:
+    """Tells which batches of one partition's committed fetch are aborted."""
 
-    `aborts` has producer ids and first offsets, the last first. It is None if the fetch was uncommitted.
-    """
-    coming, aborted, at = list(aborts or ()), set[int](), 0
+    def __init__(self, answer: Any) -> None:
+        # Producer ids and first offsets. Their place in the answer depends on its version.
+        listed = next((part for part in answer if isinstance(part, list)), ())
+        self._coming = sorted(listed, key=lambda each: -each[1])
+        self._producers: set[int] = set()
+
+    def include(self, batch: Any) -> bool:
+        """Takes each batch in its turn. A marker is included if it is that of an abort."""
+        while self._coming and self._coming[-1][1] < batch.next_offset:
+            self._producers.add(self._coming.pop()[0])
+        if not batch.is_control_batch:
+            return batch.is_transactional and batch.producer_id in self._producers
+        if is_abort := is_abort_marker(batch):
+            self._producers.discard(batch.producer_id)
+        return is_abort
+
+
+def checked(batch: Any, partition: int) -> Any:
+    """Raises Unavailable."""
+    if not batch.validate_crc():
+        raise Unavailable("kafka", f"a batch in partition {partition} came with a wrong checksum")
+    return batch
+
+
+def split_fetch(answer: Any, *, committed: bool) -> Iterator[tuple[int, StoredBatch | None]]:
+    """The end offset of each whole batch of one partition, with the batch if it is a transaction's."""
+    fetched, aborts, at = answer[-1] or b"", Aborts(answer), 0
     while at + _HEADER.size <= len(fetched):
-        offset, size, attributes, last, _, _, producer, epoch, sequence, count = _HEADER.unpack_from(
-            fetched, at
-        )
-        start, at, end = at, at + _BEFORE_LENGTH_ENDS + size, offset + last + 1
+        offset, size, *_, producer, epoch, sequence, count = _HEADER.unpack_from(fetched, at)
+        start, at = at, at + BEFORE_LENGTH_ENDS + size
         if at > len(fetched):
             return
-        while coming and coming[-1][1] < end:
-            aborted.add(coming.pop()[0])
-        if not (attributes & _TRANSACTIONAL and count):
-            yield end, None
-            continue
-        raw, is_marker = fetched[start:at], bool(attributes & _CONTROL)
-        if not (batch := MemoryRecords(raw).next_batch()).validate_crc():
-            raise Unavailable("kafka", f"the batch at offset {offset} came with a wrong checksum")
-        outcome = None if aborts is None else producer in aborted
-        if is_marker and (outcome := is_abort_marker(batch)):
-            aborted.discard(producer)
-        yield end, StoredBatch(offset, end, producer, epoch, sequence, count, is_marker, outcome, raw)
+        batch = checked(MemoryRecords(raw := fetched[start:at]).next_batch(), answer[0])
+        end, is_marker, aborted = batch.next_offset, batch.is_control_batch, aborts.include(batch)
+        outcome = aborted if committed or is_marker else None
+        stored = StoredBatch(offset, end, producer, epoch, sequence, count, is_marker, outcome, raw)
+        yield end, stored if batch.is_transactional and count else None

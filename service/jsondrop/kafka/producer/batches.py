@@ -33,7 +33,7 @@ _BYTES_BESIDE_A_BODY = 32
 _CODEC_FRAMING_BYTES = 64
 _UNCHECKED, _CHECKED = struct.Struct(">qiibI"), struct.Struct(">hiqqqhii")
 _HEADER_BYTES = _UNCHECKED.size + _CHECKED.size
-_BEFORE_LENGTH_ENDS = 12
+BEFORE_LENGTH_ENDS = 12
 _MAGIC, _TRANSACTIONAL, _NO_LEADER_EPOCH = 2, 0x10, -1
 
 
@@ -52,7 +52,7 @@ class SealedBatch(NamedTuple):
         checked = _CHECKED.pack(
             attributes, self.records - 1, *times, producer_id, epoch, sequence, self.records
         )
-        length = _HEADER_BYTES - _BEFORE_LENGTH_ENDS + len(self.payload)
+        length = _HEADER_BYTES - BEFORE_LENGTH_ENDS + len(self.payload)
         crc = crc32.iscsi(self.payload, crc32.iscsi(checked))  # CRC-32C
         return _UNCHECKED.pack(0, length, _NO_LEADER_EPOCH, _MAGIC, crc) + checked + self.payload
 
