@@ -90,7 +90,9 @@ class Contenders:
                 "-H",
                 f"jsondrop.id={'0' * 20}:123456",
             ]
-            return measure([*self._kcat_on(rig), "-P", "-p", 0, "-z", "lz4", *headers, "-l", lines], rig.env)
+            return measure(
+                [*self._kcat_on(rig), "-P", "-p", 0, "-z", "snappy", *headers, "-l", lines], rig.env
+            )
 
     @contextmanager
     def configured(

@@ -18,7 +18,7 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 def main(endpoint: str, bucket: str, key: str, servers: str, topic: str, registry: str, schema: str) -> None:
     client, context = SchemaRegistryClient({"url": registry}), SerializationContext(topic, MessageField.VALUE)
     serialize = AvroSerializer(client, Path(schema).read_text(), conf={"subject.name.strategy.type": "TOPIC"})
-    options = {"compression.type": "lz4", "acks": "all", "batch.size": 900_000, "linger.ms": 50}
+    options = {"compression.type": "snappy", "acks": "all", "batch.size": 900_000, "linger.ms": 50}
     producer = Producer({"bootstrap.servers": servers, "queue.buffering.max.messages": 0, **options})
     source = ("jsondrop.source", f"s3://{bucket}/{key}".encode())
     body = boto3.client("s3", endpoint_url=endpoint).get_object(Bucket=bucket, Key=key)["Body"]

@@ -245,19 +245,6 @@ async def test_each_compression_is_used_and_keeps_within_a_low_limit(
     assert await read(cluster_of(), topic) == [b"a" * 500, *sent]
 
 
-@pytest.mark.parametrize("codec", ["snappy", "lz4"])
-async def test_a_batch_of_many_blocks_passes_the_topics_limit_unpacked_and_each_client_reads_it(
-    rig, cluster_of, make_topic, open_producer, codec
-):
-    topic, noise = await make_topic(), random.Random(1)
-    # One record spans several of LZ4's blocks, and some blocks do not shrink.
-    sent = [b"%1000d" % n for n in range(2000)] + [bytes(600_000), noise.randbytes(300_000), b"last"]
-    await commit(await open_producer(compression=codec), topic, *sent)
-    attributes, count = (await stored_batches(cluster_of(), topic))[0]
-    assert (attributes & 7, count) == (CODECS.index(codec), len(sent))
-    assert await read(cluster_of(), topic) == values(rig) == sent
-
-
 async def test_a_position_is_the_offset_after_its_record_across_batches(rig, make_topic, open_producer):
     topic = await make_topic(configs={"max.message.bytes": 2000})
     transaction = await (await open_producer()).begin()

@@ -90,7 +90,7 @@ class Kafka(Section):
     bootstrap_servers: OneOrMore = Field(min_length=1, description="`host:port`, a list or comma-separated.")
     topics: Topics = spelled({}, description="How missing topics are created.")
     compression: Literal["none", "snappy", "zstd", "lz4", "gzip"] = Field(
-        "lz4", description="How the batches of messages are compressed. Consumers need the same codec."
+        "snappy", description="How the batches of messages are compressed."
     )
     session_timeout: Duration = spelled(
         "15s", ge=1, description="A worker that is silent for this long loses its partitions."
