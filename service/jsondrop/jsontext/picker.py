@@ -23,6 +23,9 @@ Column: TypeAlias = Sequence[Any]
 MISSING = b"null"
 """Reads as null. One that was written is `Raw`, and so differs from it."""
 
+# To find a part's lines takes a pass over all the sizes before it.
+_MOST_PARTS = 8
+
 # msgspec takes no other name for a member of a Struct.
 fits_a_struct = re.compile(r'[^\\"\x00-\x1f\ud800-\udfff]*').fullmatch
 _first_byte = Layout("c").unpack_from
@@ -125,8 +128,18 @@ def take(column: Column, indexes: Sequence[int]) -> Column:
 
 
 def part_of(column: Column, start: int, stop: int) -> Column:
-    """A slice. If that is all, it is the column itself, so that ObjectLines stay what they are."""
-    return column if isinstance(column, ObjectLines) and stop - start == len(column) else column[start:stop]
+    """A slice. A large one of ObjectLines stays such."""
+    if not isinstance(column, ObjectLines):
+        return column[start:stop]
+    if stop - start == len(column):
+        return column
+    if (stop - start) * _MOST_PARTS < len(column):
+        return column[start:stop]
+    part, sizes = ObjectLines(column[start:stop]), column.sizes[start:stop]
+    offset = sum(column.sizes[:start]) + start
+    lines = column.lines[offset : offset + sum(sizes) + len(sizes)]
+    part.lines, part.sizes, part.as_written = lines, sizes, False
+    return part
 
 
 def sizes_of(texts: Column) -> list[int]:
