@@ -11,6 +11,7 @@ from benchmarks.speed import (
     avro,
     clouds,
     exports,
+    interfaces,
     kept,
     large_files,
     reading,
@@ -79,6 +80,8 @@ def main() -> None:
         }.items():
             for row in rows if wanted(name) else ():
                 print(row, flush=True)
+        for row in interfaces.rows(on_store, size // 10, options.runs) if wanted("interfaces") else ():
+            print(row, flush=True)
         if wanted("shaping"):
             print("\n".join(shaping.table(folder, bool, size // 50, options.runs, options.real)))
 
